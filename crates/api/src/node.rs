@@ -1,0 +1,66 @@
+//! What the server asks of a node. Each request has a stream of its own, and one reply.
+
+use serde::{Deserialize, Serialize};
+
+use crate::computer::{Backend, Changes, Spec};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Replies with [`Info`].
+    Info,
+    /// Replies with each computer, and then with none.
+    List,
+    /// Replies with the computer, once it takes commands.
+    Create { new: Named, image: Option<String>, changes: Changes },
+    /// Replies with the copies. They are all made, or none is.
+    Fork { id: String, new: Vec<Named> },
+    /// Replies with the computer, once the action is complete.
+    Act { id: String, action: Action },
+    /// Replies with the text of the console.
+    Console { id: String },
+    /// Replies with the boot's id, and then joins the stream to one of the guest's.
+    Guest { id: String, reach: Reach },
+    /// Replies with each id as its computer deletes itself, for as long as the stream is open.
+    WatchDeletions,
+    /// Puts every computer to sleep and refuses all further work. The node ends when the server does.
+    Down,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Named {
+    pub id: String,
+    pub name: String,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Action {
+    Show,
+    Wake,
+    Sleep,
+    Stop,
+    Remove,
+    Change(Changes),
+    Checkpoint(String),
+    Rollback(String),
+    RemoveCheckpoint(String),
+}
+
+/// A boot lasts as long as the computer's processes do: through sleeps, but not a stop or rollback.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Reach {
+    /// Wakes or boots the computer.
+    Any,
+    /// Wakes the computer, but fails as not found if this boot is over.
+    Wake(String),
+    /// Like `Wake`, but leaves a computer that its user put to sleep, and waits for it.
+    Await(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Info {
+    pub backend: Backend,
+    pub defaults: Spec,
+    /// How many computers are ready to be claimed, and how many should be.
+    pub pooled: usize,
+    pub pool_size: usize,
+}

@@ -1,0 +1,92 @@
+//! Answers the host's requests.
+
+use std::fs::File;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use roost_sys::disk;
+use roost_wire::channel::Stream;
+use roost_wire::guest::{BootTimes, Request};
+use roost_wire::{Context, Result};
+use rustix::process::{DumpableBehavior, set_dumpable_behavior};
+
+use crate::boot::{self, Booted};
+use crate::identity::Applied;
+use crate::process::Processes;
+use crate::spawner::Spawner;
+
+struct Agent {
+    disk: Option<File>,
+    identity: Mutex<Applied>,
+    spawner: Spawner,
+    processes: Processes,
+    times: BootTimes,
+}
+
+pub fn run(Booted { platform, link, disk, init_started }: Booted) -> Result<()> {
+    set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    crate::block_on(async {
+        let identity = Mutex::new(Applied::new(platform)?);
+        let spawner = Spawner::start(platform).await?;
+        let times = BootTimes { init_started, ready: boot::uptime() };
+        let agent = Arc::new(Agent { disk, identity, spawner, processes: Processes::default(), times });
+        link.serve(|stream| drop(tokio::spawn(Arc::clone(&agent).answer(stream)))).await
+    })
+}
+
+impl Agent {
+    async fn answer(self: Arc<Self>, mut stream: Stream) {
+        let outcome = match stream.rx.control().await {
+            Ok(Request::Activate(identity)) => {
+                let activated = self.on_disk(|disk| disk::thaw(disk)).and_then(|()| {
+                    self.spawner.limit_cpus(identity.cpus);
+                    self.identity.lock().apply(identity, self.disk.as_ref())
+                });
+                return stream.tx.reply(activated.map(|()| self.times)).await;
+            }
+            Ok(Request::Attach(mut attach)) => {
+                if let Some(command) = &mut attach.command
+                    && let Some(variable) = command.token_variable.take()
+                {
+                    command.env.insert(variable, self.identity.lock().token().to_owned());
+                }
+                return self.processes.attach(&self.spawner, attach, stream).await;
+            }
+            Ok(Request::Control { process, control }) => self.processes.control(&process, control).await,
+            Ok(Request::Quiesce) => self.quiesce(),
+            Ok(Request::Shutdown) => self.shut_down().await,
+            Ok(Request::FreeExtents { allocated }) => {
+                return stream.tx.reply(self.free_extents(allocated)).await;
+            }
+            Err(error) => Err(error),
+        };
+        stream.tx.reply(outcome).await;
+    }
+
+    fn quiesce(&self) -> Result<()> {
+        rustix::fs::sync();
+        self.on_disk(|disk| disk::freeze(disk)).context("cannot freeze the disk")
+    }
+
+    async fn shut_down(&self) -> Result<()> {
+        self.on_disk(|disk| disk::thaw(disk))?;
+        // Programs that will not end lose only what they had not written.
+        let _ = tokio::time::timeout(Duration::from_secs(5), self.spawner.end_all()).await;
+        self.quiesce()
+    }
+
+    fn free_extents(&self, allocated: u64) -> Result<Vec<(u64, u64)>> {
+        let Some(root) = &self.disk else { return Ok(Vec::new()) };
+        let space = rustix::fs::fstatvfs(root)?;
+        // Listing reads the bitmap of every block group, so it is not done for a small gain.
+        if allocated < (space.f_blocks - space.f_bfree) * space.f_frsize + (64 << 20) {
+            return Ok(Vec::new());
+        }
+        Ok(disk::free_extents(root, 256 << 10)?.into_iter().take(100_000).collect())
+    }
+
+    fn on_disk(&self, work: impl Fn(&File) -> std::io::Result<()>) -> Result<()> {
+        Ok(self.disk.as_ref().map_or(Ok(()), work)?)
+    }
+}

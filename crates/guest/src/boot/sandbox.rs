@@ -1,0 +1,25 @@
+//! Booting on gVisor, where the host has already mounted the disks and set up the network.
+
+use roost_sys::seccomp::{self, Refusal};
+use roost_wire::guest::PROGRAM;
+use roost_wire::{Context, Result};
+
+use super::{Booted, Platform};
+use crate::link::Link;
+
+pub fn boot() -> Result<Booted> {
+    let init_started = super::uptime();
+    let link = Link::stdio()?;
+    seccomp::refuse(&[
+        // gVisor refuses this common form as invalid. Programs have a fallback for a missing call.
+        Refusal { call: seccomp::SYS_close_range, argument: 1, equals: u32::MAX, errno: seccomp::ENOSYS },
+        // Unlike Linux, gVisor lets a namespace kill its own first process.
+        Refusal { call: seccomp::SYS_kill, argument: 0, equals: 1, errno: seccomp::EPERM },
+    ])
+    .context("cannot install the system call filter")?;
+    // As on Debian, a debugger may attach to any process of its user.
+    std::fs::write("/proc/sys/kernel/yama/ptrace_scope", "0").context("cannot allow debuggers")?;
+    // It is there from the second boot on, unless the user has put something else in its place.
+    let _ = std::os::unix::fs::symlink(PROGRAM, "/usr/local/bin/sudo");
+    Ok(Booted { platform: Platform::Sandbox, link, disk: None, init_started })
+}

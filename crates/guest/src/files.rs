@@ -1,0 +1,42 @@
+//! File transfers. Each runs as an ordinary command, so it has exactly its user's rights.
+
+use std::fs::File;
+use std::io::{self, BufReader, BufWriter, Read, Seek};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use roost_wire::{Context, Error, Result, archive};
+
+const BUFFER: usize = 256 << 10;
+
+pub fn run(args: &[&str]) -> Result<()> {
+    // The standard handles would look for line ends.
+    let mut input = BufReader::with_capacity(BUFFER, File::from(io::stdin().as_fd().try_clone_to_owned()?));
+    let mut output = BufWriter::with_capacity(BUFFER, File::from(io::stdout().as_fd().try_clone_to_owned()?));
+    match *args {
+        ["pack", path] => archive::pack(Path::new(path), output),
+        ["unpack", path, name] => archive::unpack(input, &archive::target(Path::new(path), Path::new(name))),
+        ["read", path] => {
+            let copied = File::open(path).and_then(|file| copy(file, &mut output));
+            copied.context(format_args!("cannot read {path}"))
+        }
+        ["write", path, end] => archive::replace(Path::new(path), None, |file| {
+            // An input that merely stops may have been cut, so the host follows a whole one with `end`.
+            copy(&mut input, file)?;
+            let (length, mut last) =
+                (file.stream_position()?.saturating_sub(end.len() as u64), end.as_bytes().to_vec());
+            if file.read_exact_at(&mut last, length).is_err() || last != end.as_bytes() {
+                return Err(Error::failed("the upload was cut short"));
+            }
+            Ok(file.set_len(length)?)
+        }),
+        _ => Err(Error::invalid("usage: files pack PATH | unpack PATH NAME | read PATH | write PATH END")),
+    }
+}
+
+/// Opaque types keep `io::copy` from splicing, which gVisor does a page at a time.
+fn copy(mut from: impl Read, to: &mut dyn io::Write) -> io::Result<()> {
+    io::copy(&mut BufReader::with_capacity(BUFFER, &mut from as &mut dyn Read), to)?;
+    to.flush()
+}

@@ -1,0 +1,112 @@
+//! Makes a restored guest itself: its clock, randomness, name, token and trust.
+
+use std::fs::{self, File};
+use std::io::{Read, Seek, Write};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::time::UNIX_EPOCH;
+
+use roost_wire::guest::{GATEWAY_ADDRESS, Identity};
+use roost_wire::{Context, Error, Result};
+use rustix::fs::OFlags;
+use rustix::time::{ClockId, clock_settime};
+
+use crate::boot::Platform;
+
+/// The system's certificates, with the gateway's authority among them.
+pub const TRUST_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
+pub const AUTHORITY: &str = "/usr/local/share/ca-certificates/roost.crt";
+const TOKEN: &str = "/run/roost/token";
+const OURS: &str = " # roost";
+
+pub struct Applied {
+    platform: Platform,
+    /// Opened before any tenant could replace it.
+    urandom: File,
+    last: Option<Identity>,
+}
+
+impl Applied {
+    pub fn new(platform: Platform) -> Result<Self> {
+        Ok(Self { platform, urandom: File::open("/dev/urandom")?, last: None })
+    }
+
+    pub fn token(&self) -> &str {
+        self.last.as_ref().map_or("", |identity| &identity.token)
+    }
+
+    pub fn apply(&mut self, new: Identity, disk: Option<&File>) -> Result<()> {
+        // gVisor's clock and random numbers are the host's.
+        if self.platform != Platform::Sandbox {
+            let now = new.now.duration_since(UNIX_EPOCH)?.try_into()?;
+            clock_settime(ClockId::Realtime, now).context("cannot set the clock")?;
+            roost_sys::reseed(&self.urandom, &new.seed).context("cannot reseed")?;
+        }
+        let last = self.last.take();
+        let changed = |part: fn(&Identity) -> &str| last.as_ref().map(part) != Some(part(&new));
+        if let Some(disk) = disk.filter(|_| last.is_none()) {
+            roost_sys::disk::grow_ext4(disk, new.disk / 4096).context("cannot grow the filesystem")?;
+        }
+        if last.is_none() {
+            edit("/etc/resolv.conf", 0o644, |_| format!("nameserver {GATEWAY_ADDRESS}\n"));
+        }
+        if changed(|identity| &identity.authority) {
+            edit(AUTHORITY, 0o644, |_| new.authority.clone());
+            edit(TRUST_BUNDLE, 0o644, |old| old.replace(&new.authority, "") + &new.authority);
+        }
+        if changed(|identity| &identity.hostname) {
+            rustix::system::sethostname(new.hostname.as_bytes())?;
+            edit("/etc/hostname", 0o644, |_| format!("{}\n", new.hostname));
+            edit("/etc/hosts", 0o644, |old| hosts(old, &new));
+        }
+        if changed(|identity| &identity.token) {
+            edit(TOKEN, 0o600, |_| new.token.clone());
+        }
+        self.last = Some(new);
+        Ok(())
+    }
+}
+
+/// Replaces roost's own lines and keeps the user's.
+fn hosts(old: &str, identity: &Identity) -> String {
+    let ours = [
+        "127.0.0.1 localhost".to_owned(),
+        format!("127.0.1.1 {}", identity.hostname),
+        format!("{GATEWAY_ADDRESS} {}", identity.pinned_hosts.join(" ")),
+    ];
+    let theirs = old.lines().filter(|line| !line.ends_with(OURS)).map(|line| format!("{line}\n"));
+    ours.iter().map(|line| format!("{line}{OURS}\n")).chain(theirs).collect()
+}
+
+/// The tenant owns these paths, so nothing found there may block the agent or fail a wake.
+fn edit(path: &str, mode: u32, change: impl FnOnce(&str) -> String) {
+    const LIMIT: u64 = 4 << 20;
+    let attempt = || {
+        fs::create_dir_all(Path::new(path).parent().unwrap_or(Path::new("/")))?;
+        let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
+        let mut file = File::options()
+            .read(true)
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .mode(mode)
+            .custom_flags(flags)
+            .open(path)?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() || metadata.len() > LIMIT {
+            return Err(Error::invalid("it is not a small regular file"));
+        }
+        let mut old = String::new();
+        (&file).take(LIMIT).read_to_string(&mut old)?;
+        let new = change(&old);
+        if new != old {
+            file.rewind()?;
+            file.write_all(new.as_bytes())?;
+            file.set_len(new.len() as u64)?;
+        }
+        Ok(())
+    };
+    if let Err(error) = attempt() {
+        eprintln!("cannot update {path}: {error}");
+    }
+}

@@ -1,0 +1,49 @@
+//! The guest program. One static binary has every role inside a computer:
+//!
+//! ```text
+//! host ── control channel ── agent (PID 1)      owns each process's input and output log
+//!                              └─ spawner       PID 1 of the tenant's namespace; starts and reaps
+//!                                   └─ commands, among them this program's `files` and `sudo` roles
+//! ```
+
+mod agent;
+mod boot;
+mod fd;
+mod files;
+mod identity;
+mod link;
+mod process;
+mod spawner;
+mod sudo;
+
+use std::process::ExitCode;
+
+use roost_wire::{Error, Result};
+
+use crate::boot::Platform;
+
+fn main() -> ExitCode {
+    run().unwrap_or_else(|error| {
+        eprintln!("{error}");
+        ExitCode::FAILURE
+    })
+}
+
+fn run() -> Result<ExitCode> {
+    let args: Vec<String> = std::env::args_os().map(|arg| arg.to_string_lossy().into_owned()).collect();
+    let args: Vec<&str> = args.iter().map(String::as_str).collect();
+    match args[..] {
+        [name, ..] if name.rsplit('/').next() == Some("sudo") => return block_on(sudo::run()),
+        ["/init", ..] => agent::run(boot::vm::boot()?),
+        [_, "sandbox"] => agent::run(boot::sandbox::boot()?),
+        [_, "service"] => agent::run(boot::service::boot()?),
+        [_, "spawner", platform] => block_on(spawner::run(Platform::parse(platform)?)),
+        [_, "files", ref rest @ ..] => files::run(rest),
+        _ => Err(Error::invalid("this program is started by roost, and has no use by hand")),
+    }
+    .map(|()| ExitCode::SUCCESS)
+}
+
+fn block_on<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(work)
+}

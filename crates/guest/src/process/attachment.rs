@@ -1,0 +1,72 @@
+//! One stream's view of a process: output from a position on, and input that is taken only once.
+
+use roost_wire::Result;
+use roost_wire::channel::{Message, Receiver, Sender, Stream};
+use roost_wire::guest::{Attached, Event, Input, Position};
+
+use super::Process;
+use super::log::Next;
+
+/// Returns whether the host has released the process.
+pub async fn run(process: &Process, from: Option<Position>, Stream { tx, mut rx }: Stream) -> bool {
+    let at = from
+        .unwrap_or_else(|| Position { output: process.log.lock().start(), input: process.input.lock().1 });
+    tx.reply(Ok(Attached { pid: process.job.pid, at })).await;
+    let output = async {
+        if send_output(process, at.output, &tx).await.is_ok() {
+            std::future::pending::<()>().await;
+        }
+    };
+    tokio::select! {
+        () = output => false,
+        released = take_input(process, at.input, &mut rx, &tx) => released.unwrap_or(false),
+    }
+}
+
+async fn send_output(process: &Process, mut position: u64, tx: &Sender) -> Result<()> {
+    loop {
+        let next = process.when(|log| log.read(position)).await;
+        process.log_changed.notify_waiters();
+        match next {
+            Next::Output(lane, bytes) => {
+                position += bytes.len() as u64;
+                tx.send(Message::Data(lane, bytes)).await?;
+            }
+            Next::Exited(exit) => return tx.control(&Event::Exited(exit)).await,
+            Next::Overtaken => return tx.control(&Event::Overtaken).await,
+        }
+    }
+}
+
+async fn take_input(process: &Process, mut position: u64, rx: &mut Receiver, tx: &Sender) -> Result<bool> {
+    while let Some(message) = rx.next().await? {
+        match message {
+            Message::Data(_, bytes) => {
+                let exited = process.when(|log| log.exit);
+                tokio::select! { biased; () = write(process, position, &bytes) => {}, _ = exited => {} }
+                position += bytes.len() as u64;
+                tx.control(&Event::InputTaken(position)).await?;
+            }
+            Message::Control(json) => match serde_json::from_slice(&json)? {
+                Input::End if process.is_terminal => {}
+                Input::End => process.input.lock().0 = None,
+                Input::Release => return Ok(true),
+            },
+        }
+    }
+    Ok(false)
+}
+
+/// Skips what an earlier stream already delivered. A process that has closed its input gets nothing.
+async fn write(process: &Process, position: u64, bytes: &[u8]) {
+    let Some(pipe) = process.input.lock().0.clone() else { return };
+    let write_some = |pipe: &_| {
+        let taken = &mut process.input.lock().1;
+        *taken = position.max(*taken);
+        let rest = bytes.get((*taken - position) as usize..).unwrap_or_default();
+        let written = if rest.is_empty() { 0 } else { rustix::io::write(pipe, rest)? };
+        *taken += written as u64;
+        Ok(written < rest.len())
+    };
+    while let Ok(true) = pipe.write_with(write_some).await {}
+}

@@ -1,0 +1,107 @@
+//! What keeps the tenant's root away from the agent, the spawner and the kernel.
+//!
+//! On Linux, commands run in a user namespace that maps every id to itself. Root there owns every
+//! file and holds `CAP_SYS_PTRACE`, but no capability counts against the kernel or a process
+//! outside. A cgroup keeps back enough memory and pids for the agent. gVisor can join no user
+//! namespace, so there `CAP_SYS_PTRACE` is withheld instead.
+
+use std::fs::{self, File};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use roost_sys::namespace::{UnshareFlags, UserNamespace};
+use roost_wire::{Context, Result};
+use rustix::mount::{MountFlags, UnmountFlags, mount_bind, mount_remount, unmount};
+use rustix::process::{DumpableBehavior, Gid, Resource, Rlimit};
+use rustix::thread::CapabilitySet;
+
+use crate::boot::{Platform, mount};
+
+const CGROUPS: &str = "/sys/fs/cgroup";
+/// Memory that the tenant cannot take: the kernel's reserves, and the agent's logs.
+const KEPT_BACK: u64 = 48 << 20;
+/// The only id that the tenant cannot become. Having it keeps `prlimit` off the spawner.
+const UNMAPPED: u32 = u32::MAX - 1;
+
+#[derive(Default)]
+pub struct Seal {
+    namespaces: Vec<OwnedFd>,
+    cgroup: Option<File>,
+    memory_events: Option<File>,
+    withheld: Option<CapabilitySet>,
+}
+
+impl Seal {
+    pub fn establish(platform: Platform) -> Result<Self> {
+        if platform == Platform::Service {
+            return Ok(Self::default());
+        }
+        let plain = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+        unmount("/proc", UnmountFlags::DETACH).context("cannot unmount /proc")?;
+        mount("proc", "/proc", "proc", plain, "")?;
+        let withheld = CapabilitySet::SYS_RESOURCE
+            | CapabilitySet::SYS_MODULE
+            | CapabilitySet::SYS_RAWIO
+            | CapabilitySet::SYS_BOOT;
+        let seal = match platform {
+            Platform::Vm => Self { withheld: Some(withheld), ..Self::on_linux(plain)? },
+            _ => Self { withheld: Some(withheld | CapabilitySet::SYS_PTRACE), ..Self::default() },
+        };
+        rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+        Ok(seal)
+    }
+
+    fn on_linux(plain: MountFlags) -> Result<Self> {
+        rustix::process::setrlimit(Resource::Nofile, Rlimit { current: Some(4096), maximum: Some(1 << 20) })?;
+        mount("cgroup2", CGROUPS, "cgroup2", plain, "nsdelegate,favordynmods")?;
+        let tenant = Path::new(CGROUPS).join("tenant");
+        fs::write(Path::new(CGROUPS).join("cgroup.subtree_control"), "+cpu +memory +pids")?;
+        fs::create_dir(&tenant)?;
+        let memory = rustix::system::sysinfo();
+        fs::write(tenant.join("memory.max"), (memory.freeram as u64).saturating_sub(KEPT_BACK).to_string())?;
+        fs::write(tenant.join("pids.max"), "16384")?;
+        let cgroup = Some(File::options().write(true).open(tenant.join("cgroup.procs"))?);
+        let memory_events = Some(File::open(tenant.join("memory.events"))?);
+        unmount(CGROUPS, UnmountFlags::DETACH)?;
+
+        // These obey a file's owner rather than a capability. The copy made below cannot be undone.
+        for path in ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/1"] {
+            if Path::new(path).exists() {
+                mount_bind(path, path)?;
+                mount_remount(path, plain | MountFlags::BIND | MountFlags::RDONLY, "")?;
+            }
+        }
+        let users = UserNamespace::new(&format!("0 0 {UNMAPPED}"), UnshareFlags::NEWNS)?;
+        let namespaces = vec![users.open("user")?, users.open("mnt")?];
+        rustix::thread::set_thread_res_gid(Gid::from_raw(UNMAPPED), Gid::ROOT, Gid::ROOT)?;
+        Ok(Self { namespaces, cgroup, memory_events, withheld: None })
+    }
+
+    pub fn namespaces(&self) -> Vec<BorrowedFd<'_>> {
+        self.namespaces.iter().map(AsFd::as_fd).collect()
+    }
+
+    pub fn cgroup(&self) -> Option<BorrowedFd<'_>> {
+        self.cgroup.as_ref().map(AsFd::as_fd)
+    }
+
+    pub fn withheld(&self) -> CapabilitySet {
+        self.withheld.unwrap_or(CapabilitySet::empty())
+    }
+
+    /// How many processes have been killed for lack of memory.
+    pub fn oom_kills(&self) -> u64 {
+        let by_kernel = || {
+            let mut events = [0; 256];
+            let length = self.memory_events.as_ref()?.read_at(&mut events, 0).ok()?;
+            str::from_utf8(&events[..length])
+                .ok()?
+                .lines()
+                .find_map(|line| line.strip_prefix("oom_kill "))?
+                .parse()
+                .ok()
+        };
+        by_kernel().unwrap_or_else(super::memory::kills)
+    }
+}

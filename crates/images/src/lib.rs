@@ -1,0 +1,21 @@
+//! Builds what computers are made from: base images, the platform's disks, the kernel and the VMMs.
+//!
+//! Everything but the harness comes from one Debian release, whatever the host runs. Each thing is
+//! built once into a cache that all homes share.
+
+mod base;
+mod cache;
+mod debian;
+mod harness;
+mod kernel;
+mod platform;
+mod tool;
+
+pub use base::Image;
+pub use cache::{Artifact, Cache};
+pub use harness::CLAUDE_VERSION;
+pub use kernel::Kernel;
+pub use tool::Tool;
+
+/// The name of the EROFS file in an artifact that is a disk.
+pub const DISK: &str = "disk.erofs";

@@ -1,0 +1,113 @@
+//! The sandbox's root, which the host assembles from the same files that a VM gets as drives.
+//!
+//! The sandbox runs under ids of its own, so each mount shows the owners on the disk as those ids.
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+
+use parking_lot::Mutex;
+use roost_sys::disk::LoopDevice;
+use roost_sys::namespace::{UnshareFlags, UserNamespace, map_owners};
+use roost_wire::guest::{DISK_OPTIONS, MOUNTS};
+use roost_wire::{Context, Result};
+use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
+use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, MoveMountFlags};
+
+use crate::disk;
+use crate::jail::{Ids, Root, path_of};
+
+pub const ROOTFS: &str = "/rootfs";
+pub const DISK: &str = "/disk";
+
+/// One loop device for each read-only disk, kept mounted, so that all sandboxes share its cache.
+#[derive(Default)]
+pub struct Mounts(Mutex<HashMap<PathBuf, (LoopDevice, OwnedFd)>>);
+
+impl Mounts {
+    /// Mounts the root at [`ROOTFS`], for a sandbox whose own root is the host's `first_id`.
+    pub fn mount(&self, root: &Root, user_disk: &Path, images: &[PathBuf], first_id: u32) -> Result<()> {
+        // The overlay makes its work files as the host's root, which so needs an id on the disk too.
+        let map = format!("0 {first_id} {0}\n{0} 0 1", Ids::COUNT);
+        let users = UserNamespace::new(&map, UnshareFlags::empty())?.open("user")?;
+        let attach = |mount: OwnedFd, at: &Path| -> Result<()> {
+            map_owners(&mount, &users).context("cannot map a disk's owners")?;
+            let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_SYMLINKS;
+            Ok(mount::move_mount(mount, "", CWD, at, flags)?)
+        };
+        let (base, data, rootfs) = (root.folder("/base")?, root.folder(DISK)?, root.folder(ROOTFS)?);
+        attach(self.image(&images[0])?, &base)?;
+        let device = LoopDevice::attach(&disk::lock(user_disk)?).context("cannot get a loop device")?;
+        attach(open("ext4", &device, DISK_OPTIONS, MountAttrFlags::MOUNT_ATTR_NOATIME)?, &data)?;
+        for name in ["upper", "work"] {
+            fs::create_dir_all(data.join(name))?;
+        }
+        std::os::unix::fs::chown(data.join("upper"), Some(first_id), Some(first_id))?;
+        let [lower, upper, work] = [base, data.join("upper"), data.join("work")].map(File::open);
+        let (lower, upper, work) = (lower?, upper?, work?);
+        let [l, u, w] = [&lower, &upper, &work].map(|layer| path_of(layer).display().to_string());
+        let options = std::ffi::CString::new(format!(
+            "lowerdir={l},upperdir={u},workdir={w},redirect_dir=on,index=off"
+        ))?;
+        mount::mount("overlay", &rootfs, "overlay", MountFlags::NODEV | MountFlags::NOSUID, &*options)
+            .context("cannot mount an overlay")?;
+
+        let rootfs = File::open(rootfs)?;
+        let platform = mountpoint(&rootfs, MOUNTS)?;
+        mount::mount("tmpfs", path_of(&platform), "tmpfs", MountFlags::NODEV, c"mode=755,size=4k")?;
+        for image in &images[1..] {
+            let layer = self.image(image)?;
+            let at = mountpoint(&rootfs, &fs::read_to_string(path_of(&layer).join(".mountpoint"))?)?;
+            attach(layer, &path_of(&at))?;
+        }
+        Ok(mount::mount_remount(path_of(&mountpoint(&rootfs, MOUNTS)?), MountFlags::RDONLY, "")?)
+    }
+
+    fn image(&self, path: &Path) -> Result<OwnedFd> {
+        let mount = |device: &LoopDevice| open("erofs", device, "ro", MountAttrFlags::MOUNT_ATTR_RDONLY);
+        let mut shared = self.0.lock();
+        shared.retain(|path, _| path.exists());
+        if !shared.contains_key(path) {
+            let device = LoopDevice::attach(&File::open(path)?).context("cannot get a loop device")?;
+            let kept = mount(&device).hint("this host's kernel needs the erofs module")?;
+            shared.insert(path.to_owned(), (device, kept));
+        }
+        mount(&shared[path].0)
+    }
+}
+
+fn open(kind: &str, device: &LoopDevice, options: &str, attributes: MountAttrFlags) -> Result<OwnedFd> {
+    let mount = || {
+        let context = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
+        mount::fsconfig_set_string(&context, "source", device.path())?;
+        options.split(',').try_for_each(|option| mount::fsconfig_set_flag(&context, option))?;
+        mount::fsconfig_create(&context)?;
+        let attributes = attributes | MountAttrFlags::MOUNT_ATTR_NODEV | MountAttrFlags::MOUNT_ATTR_NOSUID;
+        mount::fsmount(&context, FsMountFlags::FSMOUNT_CLOEXEC, attributes)
+    };
+    mount().context(format_args!("cannot mount an {kind} disk"))
+}
+
+/// Opens a folder of the guest's root, in place of whatever else the guest has put at its path.
+fn mountpoint(rootfs: &File, path: &str) -> Result<OwnedFd> {
+    let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    let mut folder = OwnedFd::from(rootfs.try_clone()?);
+    for name in path.split('/').filter(|name| !name.is_empty()) {
+        let open = || {
+            rustix::fs::openat2(
+                &folder,
+                name,
+                flags,
+                Mode::empty(),
+                ResolveFlags::BENEATH | ResolveFlags::NO_SYMLINKS,
+            )
+        };
+        folder = open().or_else(|_| {
+            let _ = rustix::fs::unlinkat(&folder, name, rustix::fs::AtFlags::empty());
+            rustix::fs::mkdirat(&folder, name, Mode::from_raw_mode(0o755))?;
+            open()
+        })?;
+    }
+    Ok(folder)
+}

@@ -1,0 +1,213 @@
+//! What each effect of the state machine does. Each may be interrupted anywhere, and repeated.
+
+use std::fs;
+use std::os::fd::AsFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use roost_api::computer::Step;
+use roost_api::gateway::Handover;
+use roost_images::Image;
+use roost_wire::guest::BootTimes;
+use roost_wire::{Context, Error, Result, descriptors};
+
+use super::Source;
+use super::driver::Driver;
+use super::record::Boot;
+use super::state::{Effect, Event, State};
+use crate::jail::network;
+use crate::machine::Machine;
+use crate::{blocking, files};
+
+/// A sleep lets commands younger than this finish. Older ones are saved with the computer.
+const GRACE: Duration = Duration::from_secs(5);
+
+impl Driver {
+    pub async fn perform(&mut self, effect: Effect) -> Result<Event> {
+        if self.doomed.is_cancelled() && matches!(effect, Effect::Create | Effect::Boot | Effect::Restore) {
+            return Err(super::removed());
+        }
+        match effect {
+            Effect::Create => self.create().await,
+            Effect::Boot => self.boot().await.inspect_err(|error| self.record.note = Some(error.to_string())),
+            Effect::Restore => self.restore().await.inspect_err(|error| self.lost(error)),
+            Effect::Resume => self.resume().await.inspect_err(|error| self.lost(error)),
+            Effect::Save => return self.save().await,
+            Effect::Copy => self.save_elsewhere().await,
+            Effect::Swap => self.swap().await,
+            Effect::ShutDown => self.shut_down().await,
+            Effect::Halt => self.halt().await,
+            Effect::Discard => {
+                self.halt().await?;
+                let snapshot = self.folder.snapshot();
+                blocking(move || files::remove(snapshot.path())).await
+            }
+            Effect::Delete => {
+                self.halt().await?;
+                let folder = self.folder.clone();
+                blocking(move || folder.delete()).await
+            }
+        }
+        .map(|()| Event::Succeeded)
+    }
+
+    fn machine(&mut self) -> Result<&mut Machine> {
+        self.machine.as_mut().ok_or_else(|| Error::failed("the computer was no longer running"))
+    }
+
+    async fn create(&mut self) -> Result<()> {
+        self.record.boot = Some(Boot::mint());
+        let machine = match self.source.take().ok_or_else(|| Error::failed("nothing to create it from"))? {
+            Source::Copy(snapshot) => Machine::copy_of(&self.node.host, &snapshot, &self.folder).await?,
+            Source::Template(wanted, pooled) => {
+                if let Some(pooled) = pooled {
+                    match self.adopt(*pooled).await {
+                        Ok(_) => return self.store_as(State::Running).await,
+                        Err(error) => tracing::warn!("a pooled computer was unfit: {error}"),
+                    }
+                    self.halt().await?;
+                    files::remove(&self.folder.disk())?;
+                }
+                // Others may be waiting for the same template, so its build is never cancelled.
+                let (node, same) = (Arc::clone(&self.node), wanted.clone());
+                let built = tokio::spawn(async move { node.templates.get(&same).await });
+                self.doomed.run_until_cancelled(built).await.ok_or_else(super::removed)???;
+                self.node.templates.instantiate(&wanted, &self.folder).await?
+            }
+        };
+        self.adopt(machine).await?;
+        self.store_as(State::Running).await
+    }
+
+    async fn boot(&mut self) -> Result<()> {
+        self.halt().await?;
+        let host = Arc::clone(&self.node.host);
+        let backend = host.backend(self.record.backend).await?;
+        let base = self.record.blueprint.as_ref().and_then(|last| last.disks.first().cloned());
+        let plan = host
+            .plan(&*backend, Image::named(&self.record.spec.image)?, base, self.record.spec.shape)
+            .await?;
+        (self.record.blueprint, self.record.boot) = (Some(plan.blueprint.clone()), Some(Boot::mint()));
+        self.record.note.take_if(|note| !note.starts_with("its processes"));
+        self.store().await?;
+        let machine = Machine::boot(&host, backend, &self.folder, plan, host.config.boot_deadline).await?;
+        let BootTimes { init_started, ready } = self.adopt(machine).await?;
+        // The guest's clock began somewhere within the VMM's step.
+        if let Some(at) = self.timeline.iter().position(|step| step.name == "vmm") {
+            let [kernel, init] =
+                [init_started, ready.saturating_sub(init_started)].map(Duration::from_millis);
+            let vmm = Duration::from_secs_f64(self.timeline[at].ms / 1e3)
+                .saturating_sub(kernel.saturating_add(init));
+            self.timeline.splice(
+                at..=at,
+                [Step::new("vmm", vmm), Step::new("kernel", kernel), Step::new("init", init)],
+            );
+        }
+        Ok(())
+    }
+
+    async fn restore(&mut self) -> Result<()> {
+        let machine = Machine::restore(&self.node.host, &self.folder).await?;
+        self.adopt(machine).await.map(drop)
+    }
+
+    async fn resume(&mut self) -> Result<()> {
+        self.machine()?.resume().await?;
+        self.record.note.take_if(|note| note.starts_with("it is frozen"));
+        self.activate().await.map(drop)
+    }
+
+    async fn adopt(&mut self, mut machine: Machine) -> Result<BootTimes> {
+        let started = Instant::now();
+        self.timeline = std::mem::take(&mut machine.timeline);
+        self.record.blueprint = Some(machine.blueprint.clone());
+        self.machine = Some(machine);
+        self.activate().await.inspect(|_| self.timeline.push(Step::new("identity", started.elapsed())))
+    }
+
+    async fn activate(&mut self) -> Result<BootTimes> {
+        let token = self.record.boot.get_or_insert_with(Boot::mint).token.clone();
+        if !self.is_online {
+            self.node.host.fault("listen")?;
+            let jail = Arc::clone(&self.machine()?.jail);
+            let listeners = blocking(move || network::listen(&jail))
+                .await
+                .context("cannot open the gateway's listeners")?;
+            self.tell_gateway(&token, &listeners.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await?;
+            self.is_online = true;
+        }
+        let name = self.record.name.clone();
+        self.machine()?.activate(&name, &token).await
+    }
+
+    async fn tell_gateway(&self, token: &str, listeners: &[std::os::fd::BorrowedFd<'_>]) -> Result<()> {
+        let Some(gateway) = &self.node.gateway else { return Ok(()) };
+        let handover = Handover { computer: self.record.id.clone(), token: token.to_owned() };
+        descriptors::send(gateway, &serde_json::to_vec(&handover)?, listeners)
+            .await
+            .context("cannot reach the gateway")
+    }
+
+    async fn save(&mut self) -> Result<Event> {
+        let mut usage = self.usage.subscribe();
+        let grown_up = usage.borrow().last_began + GRACE;
+        let _ = tokio::time::timeout_at(grown_up, usage.wait_for(|usage| usage.users == 0)).await;
+
+        self.machine()?.pause().await?;
+        if let Err(error) = self.machine()?.save().await {
+            self.record.note =
+                Some(format!("it is frozen in the host's memory, since it could not be saved: {error}"));
+            return Ok(Event::Unsaved);
+        }
+        self.record.note = None;
+        Ok(Event::Succeeded)
+    }
+
+    async fn save_elsewhere(&mut self) -> Result<()> {
+        let copy = self.other.take().ok_or_else(|| Error::failed("nowhere to copy to"))?;
+        self.machine()?.pause().await?;
+        let saved = self.machine()?.save_with_disk(&copy).await.context("cannot save the computer");
+        saved.hint("on gVisor, end any program that holds a deleted file open")
+    }
+
+    async fn swap(&mut self) -> Result<()> {
+        let draft = self.other.take().ok_or_else(|| Error::failed("nothing to roll back to"))?;
+        self.halt().await?;
+        self.node.host.fault("swap")?;
+        let (folder, blueprint) = (self.folder.clone(), draft.blueprint().ok());
+        let disk_size = draft.disk().metadata()?.len();
+        blocking(move || {
+            files::remove(folder.snapshot().path())?;
+            fs::rename(draft.disk(), folder.disk())?;
+            Ok(fs::rename(draft.path(), folder.snapshot().path())?)
+        })
+        .await?;
+        self.record.spec.shape.disk = disk_size;
+        if let Some(blueprint) = blueprint {
+            (self.record.spec.shape, self.record.blueprint) = (blueprint.shape, Some(blueprint));
+        }
+        (self.record.boot, self.record.note) = (Some(Boot::mint()), None);
+        Ok(())
+    }
+
+    async fn shut_down(&mut self) -> Result<()> {
+        if self.machine()?.channel().is_err() {
+            self.machine()?.resume().await?;
+        }
+        self.machine()?.shut_down().await
+    }
+
+    async fn halt(&mut self) -> Result<()> {
+        if std::mem::take(&mut self.is_online) {
+            let _ = self.tell_gateway("", &[]).await;
+        }
+        let folder = self.folder.clone();
+        let Some(mut machine) = self.machine.take() else { return blocking(move || folder.evict()).await };
+        let _ = self.node.host.fault("halt");
+        machine.halt().await?;
+        if self.record.state == State::Saved {
+            tokio::task::spawn_blocking(move || folder.snapshot().make_durable());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,197 @@
+//! A computer. One task owns it; everyone else holds a [`Handle`], sends orders and watches.
+
+mod driver;
+mod effects;
+mod record;
+mod state;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use roost_api::computer::{Backend, Changes, Computer, Spec};
+use roost_api::node::{Named, Reach};
+use roost_wire::channel::Channel;
+use roost_wire::{Error, Result};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::time::Instant;
+use tokio_util::sync::CancellationToken;
+
+use self::driver::Driver;
+pub use self::record::Record;
+pub use self::state::State;
+use crate::folder::Folder;
+use crate::jail::Jail;
+use crate::machine::Machine;
+use crate::service::Node;
+use crate::snapshot::Snapshot;
+use crate::template::Wanted;
+
+/// Where a new computer's disk and memory come from.
+pub enum Source {
+    /// With a machine from the pool, if there was one.
+    Template(Wanted, Option<Box<Machine>>),
+    Copy(Snapshot),
+}
+
+pub enum Order {
+    Wake,
+    /// Asked for by the user, so commands that are cut off wait for the next wake.
+    Sleep,
+    /// Gives up memory or disk space: sleeps if running, else stops. The text says why.
+    Yield(State, String),
+    Stop,
+    Remove,
+    Change(Changes),
+    /// Saves memory and disk there, and goes on running.
+    Copy(Snapshot),
+    Checkpoint(String),
+    Rollback(String),
+    RemoveCheckpoint(String),
+    /// Runs the work between two transitions, unless the computer is no longer asleep.
+    WhileAsleep(Box<dyn FnOnce() -> Result<()> + Send>),
+}
+
+/// What the owning task publishes.
+#[derive(Clone)]
+pub struct View {
+    pub record: Record,
+    pub computer: Computer,
+    channel: Option<Arc<Channel>>,
+    put_to_sleep_by_user: bool,
+}
+
+/// Who is using the computer, and since when.
+#[derive(Clone, Copy)]
+pub struct Usage {
+    pub users: usize,
+    last_began: Instant,
+    pub last_ended: Instant,
+}
+
+/// A way into the guest.
+pub struct Visit {
+    pub channel: Arc<Channel>,
+    pub boot: String,
+    pub in_use: InUse,
+}
+
+/// Keeps the computer from being idle.
+pub struct InUse(watch::Sender<Usage>);
+
+impl Drop for InUse {
+    fn drop(&mut self) {
+        self.0.send_modify(|usage| (usage.users, usage.last_ended) = (usage.users - 1, Instant::now()));
+    }
+}
+
+type Reply = oneshot::Sender<Result<Option<Visit>>>;
+
+#[derive(Clone)]
+pub struct Handle {
+    pub folder: Folder,
+    orders: mpsc::UnboundedSender<(Order, Reply)>,
+    view: watch::Receiver<View>,
+    usage: watch::Sender<Usage>,
+    doomed: CancellationToken,
+}
+
+impl Handle {
+    /// The computer is made by its first [`Order::Wake`].
+    pub fn new(
+        node: &Arc<Node>,
+        Named { id, name }: Named,
+        backend: Backend,
+        spec: Spec,
+        source: Source,
+    ) -> Result<Self> {
+        let folder = match &source {
+            Source::Template(_, Some(pooled)) => pooled.folder.clone(),
+            _ => Folder::create(&node.host.config.root)?,
+        };
+        let (format, state) = (record::FORMAT, State::New);
+        let record =
+            Record { format, id, name, backend, spec, state, note: None, blueprint: None, boot: None };
+        Ok(Driver::spawn(node, folder, record, Some(source)))
+    }
+
+    pub fn recover(node: &Arc<Node>, folder: Folder, record: Record) -> Self {
+        Driver::spawn(node, folder, record, None)
+    }
+
+    pub fn view(&self) -> View {
+        View { channel: None, ..self.view.borrow().clone() }
+    }
+
+    pub fn state(&self) -> State {
+        self.view.borrow().record.state
+    }
+
+    pub fn usage(&self) -> Usage {
+        *self.usage.borrow()
+    }
+
+    /// Waits until the order has been carried out. It is, even if the caller stops waiting.
+    pub async fn order(&self, order: Order) -> Result<()> {
+        if let Order::Remove = order {
+            // Whatever is under way then fails at once, instead of running to its deadline.
+            self.doomed.cancel();
+            Jail::find(self.folder.path()).inspect(Jail::kill);
+        }
+        self.send(order).await.map(drop)
+    }
+
+    /// Waits for the orders given so far, and for the recovery.
+    pub async fn settled(&self) {
+        let _ = self.send(Order::WhileAsleep(Box::new(|| Ok(())))).await;
+    }
+
+    async fn send(&self, order: Order) -> Result<Option<Visit>> {
+        let (reply, answer) = oneshot::channel();
+        self.orders.send((order, reply)).map_err(|_| removed())?;
+        answer.await.map_err(|_| removed())?
+    }
+
+    pub async fn visit(&self, reach: &Reach) -> Result<Visit> {
+        let mut views = self.view.clone();
+        let is_over =
+            |boot: Option<&String>| matches!(reach, Reach::Wake(id) | Reach::Await(id) if boot != Some(id));
+        let over = || Error::not_found("the computer was stopped or restarted, which ended its processes");
+        loop {
+            let (visit, waits) = {
+                let view = views.borrow_and_update();
+                if is_over(view.record.boot.as_ref().map(|boot| &boot.id)) {
+                    return Err(over());
+                }
+                (view.visit(&self.usage), view.put_to_sleep_by_user && matches!(reach, Reach::Await(_)))
+            };
+            let visit = match visit {
+                None if waits => views.changed().await.map(|()| None).map_err(|_| removed())?,
+                // A passing state says nothing yet about whether this boot goes on.
+                None if !matches!(reach, Reach::Any) && self.state().effect().is_some() => {
+                    let _ = tokio::time::timeout(Duration::from_secs(1), views.changed()).await;
+                    None
+                }
+                None => self.send(Order::Wake).await?,
+                visit => visit,
+            };
+            match visit {
+                Some(visit) if is_over(Some(&visit.boot)) => return Err(over()),
+                Some(visit) => return Ok(visit),
+                None if self.orders.is_closed() => return Err(removed()),
+                None => {}
+            }
+        }
+    }
+}
+
+impl View {
+    fn visit(&self, usage: &watch::Sender<Usage>) -> Option<Visit> {
+        let (channel, boot) = (self.channel.clone()?, self.record.boot.as_ref()?.id.clone());
+        usage.send_modify(|usage| (usage.users, usage.last_began) = (usage.users + 1, Instant::now()));
+        Some(Visit { channel, boot, in_use: InUse(usage.clone()) })
+    }
+}
+
+fn removed() -> Error {
+    Error::not_found("the computer was removed")
+}

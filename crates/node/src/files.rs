@@ -1,0 +1,98 @@
+//! Records that survive a crash, and copies that cost only what a file holds.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::Path;
+
+use roost_wire::{Context, Result};
+use rustix::fs::{OFlags, SeekFrom};
+use rustix::io::Errno;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// Replaces `path` in one step, and returns once the change is on the disk.
+pub fn store(path: &Path, value: &impl Serialize) -> Result<()> {
+    let write = || {
+        let draft = path.with_extension("draft");
+        let mut file = File::create(&draft)?;
+        file.write_all(&serde_json::to_vec_pretty(value)?)?;
+        file.sync_data()?;
+        fs::rename(draft, path)?;
+        sync_parent(path)
+    };
+    write().context(format_args!("cannot write {}", path.display()))
+}
+
+pub fn sync_parent(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), |parent| File::open(parent)?.sync_all())
+}
+
+pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let unreadable = format!("cannot read {}", path.display());
+    serde_json::from_slice(&fs::read(path).context(&unreadable)?).context(unreadable)
+}
+
+/// Removes a file or a folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    let is_folder = path.symlink_metadata().is_ok_and(|found| found.is_dir());
+    match if is_folder { fs::remove_dir_all(path) } else { fs::remove_file(path) } {
+        Err(error) if error.kind() != ErrorKind::NotFound => {
+            Err(error).context(format_args!("cannot remove {}", path.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// The names in a folder, in order. A missing folder has none.
+pub fn list(folder: &Path) -> Vec<String> {
+    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
+    let mut names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+    names.sort();
+    names
+}
+
+/// The disk space that a file takes.
+pub fn allocated(path: &Path) -> u64 {
+    path.metadata().map_or(0, |file| file.blocks() * 512)
+}
+
+/// Opens something that a VMM could have replaced, and so follows no link.
+pub fn open_regular(path: &Path) -> Result<File> {
+    let file = File::options()
+        .read(true)
+        .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32)
+        .open(path);
+    let file = file.context(format_args!("cannot open {}", path.display()))?;
+    match file.metadata()?.is_file() {
+        true => Ok(file),
+        false => Err(roost_wire::Error::failed(format_args!("{} is not a file", path.display()))),
+    }
+}
+
+/// Copies to a new file: by sharing blocks where the filesystem can, and else only allocated ones.
+pub fn copy_sparse(from: &Path, to: &Path) -> Result<File> {
+    let copy = || -> Result<File> {
+        let (source, copy) = (open_regular(from)?, File::create_new(to)?);
+        if rustix::fs::ioctl_ficlone(&copy, &source).is_ok() {
+            return Ok(copy);
+        }
+        copy.set_len(source.metadata()?.len())?;
+        let mut end = 0;
+        loop {
+            let mut start = match rustix::fs::seek(&source, SeekFrom::Data(end)) {
+                Err(Errno::NXIO) => return Ok(copy),
+                found => found?,
+            };
+            end = rustix::fs::seek(&source, SeekFrom::Hole(start))?;
+            while start < end {
+                let (mut at, length) = (start, (end - start) as usize);
+                if rustix::fs::copy_file_range(&source, Some(&mut start), &copy, Some(&mut at), length)? == 0
+                {
+                    return Err(io::Error::from(ErrorKind::UnexpectedEof).into());
+                }
+            }
+        }
+    };
+    copy().context(format_args!("cannot copy {}", from.display()))
+}

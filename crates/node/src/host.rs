@@ -1,0 +1,198 @@
+//! What all of a node's machines share: the backends that work here, and the read-only disks.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use roost_api::computer::{Backend as Kind, MIB, Shape};
+use roost_images::{Artifact, Cache, DISK, Image, Kernel};
+use roost_wire::{Context, Error, Result};
+use tokio::sync::{Mutex, RwLock};
+
+use crate::backend::{Backend, Firecracker, Gvisor, Qemu};
+use crate::folder::Folder;
+use crate::machine::Machine;
+use crate::snapshot::{Blueprint, host_boot};
+use crate::{Config, blocking, disk, files};
+
+/// Where KVM works at all, a guest answers in a small part of this.
+const KVM_DEADLINE: Duration = Duration::from_secs(8);
+
+pub struct Host {
+    pub config: Config,
+    pub cache: Cache,
+    pub platform: Artifact,
+    backends: Mutex<HashMap<Kind, Arc<dyn Backend>>>,
+    /// The disks that this run has planned with. They stay, whether or not a record names them yet.
+    pub pinned: parking_lot::Mutex<HashSet<String>>,
+    /// Held for reading while a jail is being made, which cannot be cancelled.
+    pub starts: Arc<RwLock<()>>,
+}
+
+/// A blueprint, with the kernel that it names.
+pub struct Plan {
+    pub blueprint: Blueprint,
+    pub kernel: Option<Kernel>,
+}
+
+impl Host {
+    pub async fn open(config: Config) -> Result<Arc<Self>> {
+        blocking(move || {
+            fs::DirBuilder::new().recursive(true).mode(0o700).create(config.root.join("images"))?;
+            let cache = Cache::open(&config.cache)?;
+            Ok(Arc::new(Self {
+                platform: cache.platform()?,
+                cache,
+                config,
+                backends: Mutex::default(),
+                pinned: Default::default(),
+                starts: Arc::default(),
+            }))
+        })
+        .await
+    }
+
+    pub fn fault(&self, point: &str) -> Result<()> {
+        crate::fault::point(&self.config.root, point)
+    }
+
+    pub async fn backend(self: &Arc<Self>, kind: Kind) -> Result<Arc<dyn Backend>> {
+        let mut backends = self.backends.lock().await;
+        if let Some(ready) = backends.get(&kind) {
+            return Ok(Arc::clone(ready));
+        }
+        let cache = self.cache.clone();
+        let qemu = |kvm| {
+            let cache = cache.clone();
+            blocking(move || Ok(Arc::new(Qemu::new(&cache, kvm)?) as Arc<dyn Backend>))
+        };
+        let backend: Arc<dyn Backend> = match kind {
+            Kind::Firecracker => Arc::new(blocking(Firecracker::find).await?),
+            Kind::Gvisor => Arc::new(blocking(move || Gvisor::new(&cache)).await?),
+            Kind::Qemu => {
+                let on_kvm = qemu(true).await?;
+                if self.kvm_works(&on_kvm).await.is_ok() { on_kvm } else { qemu(false).await? }
+            }
+        };
+        Ok(Arc::clone(backends.entry(kind).or_insert(backend)))
+    }
+
+    /// Whether a guest boots on KVM. A wrong guess costs the deadline, so the answer is kept until
+    /// the host's next boot or the next `roost doctor`.
+    async fn kvm_works(self: &Arc<Self>, backend: &Arc<dyn Backend>) -> Result<()> {
+        let hint = "turn on virtualization in the firmware, or nested virtualization for this VM";
+        fs::File::options().write(true).open("/dev/kvm").context("cannot open /dev/kvm").hint(hint)?;
+        let (path, key) =
+            (self.verdict_path(backend.kind()), format!("{} {}", host_boot().trim(), backend.version()));
+        if let Ok((known, verdict)) = files::load::<(String, Result<()>)>(&path)
+            && known == key
+        {
+            return verdict;
+        }
+        let plan = self.plan(&**backend, Image::named("base")?, None, self.probe_shape()).await?;
+        let verdict = self
+            .try_boot(backend, plan, KVM_DEADLINE)
+            .await
+            .context("KVM cannot run a guest here")
+            .hint(hint);
+        let _ = files::store(&path, &(key, &verdict));
+        verdict
+    }
+
+    fn verdict_path(&self, kind: Kind) -> PathBuf {
+        self.cache.path(&format!("kvm-{kind}.json"))
+    }
+
+    fn probe_shape(&self) -> Shape {
+        Shape { cpus: 1, memory: 512 * MIB, disk: 256 * MIB }
+    }
+
+    async fn try_boot(
+        self: &Arc<Self>,
+        backend: &Arc<dyn Backend>,
+        plan: Plan,
+        deadline: Duration,
+    ) -> Result<()> {
+        let folder = Folder::create(&self.config.root)?;
+        let boot = async {
+            let (path, size) = (folder.disk(), plan.blueprint.shape.disk);
+            blocking(move || disk::create(&path, size)).await?;
+            Machine::boot(self, Arc::clone(backend), &folder, plan, deadline).await?.warm_up().await
+        };
+        let outcome = boot.await;
+        blocking(move || folder.delete()).await?;
+        outcome
+    }
+
+    /// Boots a guest on the backend and runs a command in it, whatever was found before.
+    pub async fn probe(self: &Arc<Self>, kind: Kind) -> Result<String> {
+        files::remove(&self.verdict_path(kind))?;
+        let backend = self.usable(kind).await?;
+        let plan = self.plan(&*backend, Image::named("base")?, None, self.probe_shape()).await?;
+        self.try_boot(&backend, plan, self.config.boot_deadline).await?;
+        Ok(backend.version().to_owned())
+    }
+
+    /// The backend, unless it is already known that it would not boot.
+    pub async fn usable(self: &Arc<Self>, kind: Kind) -> Result<Arc<dyn Backend>> {
+        let backend = self.backend(kind).await?;
+        if kind == Kind::Firecracker && self.config.backend != Some(kind) {
+            self.kvm_works(&backend).await?;
+        }
+        Ok(backend)
+    }
+
+    /// How to boot `image` today. A computer keeps the `base` that it was made from.
+    pub async fn plan(
+        self: &Arc<Self>,
+        backend: &dyn Backend,
+        image: &'static Image,
+        base: Option<String>,
+        shape: Shape,
+    ) -> Result<Plan> {
+        let (host, kind, vmm, is_vm) =
+            (Arc::clone(self), backend.kind(), backend.version().to_owned(), backend.traits().is_vm);
+        let has_own_init = image.has_own_init;
+        if has_own_init && !is_vm {
+            return Err(Error::invalid(format_args!(
+                "{kind} cannot boot the image {}, which needs a Linux kernel",
+                image.name
+            ))
+            .hint("start roost with `--backend auto`, `firecracker` or `qemu`"));
+        }
+        blocking(move || {
+            let base = base.map_or_else(|| host.pin(&host.cache.image(image)?), Ok)?;
+            let mut disks = vec![base, host.pin(&host.platform)?, host.pin(&host.cache.claude()?)?];
+            if has_own_init {
+                disks.push(host.pin(&host.cache.cloud_kernel()?)?);
+            }
+            let kernel = is_vm.then(|| host.cache.kernel(has_own_init)).transpose()?;
+            let kernel_id =
+                kernel.as_ref().map(|kernel| format!("{} {}", kernel.id(), host.config.kernel_args));
+            Ok(Plan {
+                blueprint: Blueprint { backend: kind, vmm, kernel: kernel_id, shape, has_own_init, disks },
+                kernel,
+            })
+        })
+        .await
+    }
+
+    /// Links a disk into the home, so that emptying the cache takes no computer's base away.
+    fn pin(&self, artifact: &Artifact) -> Result<String> {
+        self.pinned.lock().insert(artifact.id.clone());
+        let pinned = self.disk_path(&artifact.id);
+        if !pinned.exists() && fs::hard_link(artifact.path(DISK), &pinned).is_err() && !pinned.exists() {
+            // The cache is on another filesystem.
+            artifact.keep()?;
+            std::os::unix::fs::symlink(artifact.path(DISK), pinned)?;
+        }
+        Ok(artifact.id.clone())
+    }
+
+    pub fn disk_path(&self, id: &str) -> PathBuf {
+        self.config.root.join("images").join(id)
+    }
+}

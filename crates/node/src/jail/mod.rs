@@ -1,0 +1,193 @@
+//! The host's confinement of one VMM or sandbox: its own ids, namespaces, root and limits.
+//!
+//! A throwaway thread enters new namespaces, furnishes them, and starts a keeper there. Nothing
+//! is mounted or named in the host's own namespaces, so ending the keeper leaves nothing behind.
+
+mod cgroup;
+mod ids;
+pub(crate) mod network;
+mod root;
+
+use std::fs::File;
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use command_fds::CommandFdExt;
+use roost_api::computer::Shape;
+use roost_keeper::Plan;
+use roost_sys::namespace::{UnshareFlags, unshare};
+use roost_wire::{Context, Error, Result};
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
+use rustix::process::{Flock, FlockType, Pid, PidfdFlags, Signal, WaitId, WaitIdOptions};
+use rustix::thread::ThreadNameSpaceType as Namespaces;
+
+pub(crate) use self::cgroup::Cgroup;
+pub use self::ids::Ids;
+pub use self::root::Root;
+
+const LOCK: &str = "keeper.lock";
+
+/// A path that names an open file, however long or lost its own is.
+pub(crate) fn path_of(file: impl AsFd) -> PathBuf {
+    format!("/proc/self/fd/{}", file.as_fd().as_raw_fd()).into()
+}
+
+/// The process that holds a POSIX lock on `path`.
+pub fn lock_holder(path: &Path) -> Option<Pid> {
+    let conflict = rustix::process::fcntl_getlk(File::open(path).ok()?, &Flock::from(FlockType::WriteLock));
+    conflict.ok()??.pid
+}
+
+/// Runs `work` on a thread whose namespaces and credentials end with it.
+pub(crate) fn apart<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+    std::thread::scope(|scope| scope.spawn(work).join())
+        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+}
+
+/// A jail being furnished. The thread is already in its mount and network namespaces.
+pub(crate) struct Site {
+    pub root: Root,
+    pub ids: Ids,
+    /// What the keeper is to keep open.
+    pub held: Vec<OwnedFd>,
+}
+
+/// What a jail runs.
+#[derive(Default)]
+pub(crate) struct Program {
+    pub argv: Vec<String>,
+    /// Whether it gives up root by itself.
+    pub starts_as_root: bool,
+    pub channel: Option<(File, File)>,
+    pub covers: Vec<(PathBuf, PathBuf)>,
+    pub inherits: Vec<OwnedFd>,
+}
+
+pub(crate) struct Jail {
+    keeper: OwnedFd,
+    root: OwnedFd,
+}
+
+impl Jail {
+    /// `folder` gets the records by which [`Jail::find`] and [`Jail::evict`] work after a crash.
+    pub fn start(
+        folder: &Path,
+        keeper: &Path,
+        console: File,
+        shape: Shape,
+        furnish: impl FnOnce(&mut Site) -> Result<Program> + Send,
+    ) -> Result<Self> {
+        let lock = OwnedFd::from(File::create(folder.join(LOCK))?);
+        let cgroups = Cgroup::create(folder, shape)?;
+        let ids = Ids::reserve()?;
+        apart(move || {
+            let fresh = UnshareFlags::NEWNET | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
+            unshare(fresh)
+                .context("cannot make namespaces")
+                .hint("roost needs root, outside any container")?;
+            let mut site = Site { root: Root::new(&folder.join("root"))?, ids, held: Vec::new() };
+            site.root.bind(keeper, "/keeper", false)?;
+            let Program { argv, starts_as_root, channel, covers, inherits } = furnish(&mut site)?;
+            let Site { root, ids, mut held } = site;
+            let user = Some(ids.first()).filter(|_| !starts_as_root);
+            held.push(ids.into_reservation());
+            let numbers = |fds: &[OwnedFd]| fds.iter().map(AsRawFd::as_raw_fd).collect();
+            let (stdout_is_channel, lock_number) = (channel.is_some(), lock.as_raw_fd());
+            let plan = Plan {
+                argv,
+                user,
+                stdout_is_channel,
+                covers,
+                lock: lock_number,
+                cgroups: numbers(&cgroups),
+                held: numbers(&held),
+            };
+            let (stdin, stdout) =
+                channel.map_or((Stdio::null(), Stdio::null()), |(i, o)| (i.into(), o.into()));
+
+            root.enter()?;
+            unshare(UnshareFlags::NEWPID)?;
+            let mut command = Command::new("/keeper");
+            command
+                .arg(serde_json::to_string(&plan)?)
+                .env_clear()
+                .stdin(stdin)
+                .stdout(stdout)
+                .stderr(console);
+            command.preserved_fds([lock].into_iter().chain(cgroups).chain(held).chain(inherits).collect());
+            let pid = Pid::from_child(&command.spawn().context("cannot start the keeper")?);
+            Ok(Self {
+                keeper: rustix::process::pidfd_open(pid, PidfdFlags::empty())?,
+                root: File::open("/")?.into(),
+            })
+        })
+    }
+
+    pub fn find(folder: &Path) -> Option<Self> {
+        let pid = lock_holder(&folder.join(LOCK))?;
+        let keeper = rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok()?;
+        let root = File::open(format!("/proc/{pid}/root")).ok()?.into();
+        // Still the holder, so the pid has not gone to another process in between.
+        (lock_holder(&folder.join(LOCK)) == Some(pid)).then_some(Self { keeper, root })
+    }
+
+    /// Kills the folder's jail, and waits until its processes are gone.
+    pub fn evict(folder: &Path) -> Result<()> {
+        if let Some(jail) = Self::find(folder) {
+            jail.end()?;
+        }
+        Cgroup::remove(folder)
+    }
+
+    pub fn kill(&self) {
+        let _ = rustix::process::pidfd_send_signal(&self.keeper, Signal::KILL);
+    }
+
+    pub fn end(&self) -> Result<()> {
+        self.kill();
+        if !self.ends_within(120) {
+            return Err(Error::failed("the computer's processes are stuck in the host's kernel"));
+        }
+        // It is not a child if an earlier node started it.
+        let _ = rustix::process::waitid(WaitId::PidFd(self.keeper.as_fd()), WaitIdOptions::EXITED);
+        Ok(())
+    }
+
+    pub fn ends_within(&self, seconds: i64) -> bool {
+        let (watched, timeout) =
+            (&mut [PollFd::new(&self.keeper, PollFlags::IN)], Timespec { tv_sec: seconds, tv_nsec: 0 });
+        rustix::io::retry_on_intr(|| rustix::event::poll(watched, Some(&timeout))) == Ok(1)
+    }
+
+    pub async fn ended(&self) -> Result<()> {
+        roost_sys::watch(self.keeper.try_clone()?)?.readable().await?.retain_ready();
+        Ok(())
+    }
+
+    /// Opens a path of the jail, without following any link that was put there.
+    pub fn open(&self, path: &str, flags: OFlags) -> rustix::io::Result<OwnedFd> {
+        let resolve = ResolveFlags::IN_ROOT | ResolveFlags::NO_SYMLINKS;
+        rustix::fs::openat2(&self.root, path, flags | OFlags::CLOEXEC, Mode::empty(), resolve)
+    }
+
+    pub fn connect(&self, socket: &str) -> std::io::Result<UnixStream> {
+        UnixStream::connect(path_of(&self.open(socket, OFlags::PATH)?))
+    }
+
+    /// Runs `work` in some of the jail's namespaces.
+    pub fn inside<T: Send>(
+        &self,
+        namespaces: Namespaces,
+        work: impl FnOnce() -> Result<T> + Send,
+    ) -> Result<T> {
+        apart(|| {
+            unshare(UnshareFlags::FS)?;
+            rustix::thread::move_into_thread_name_spaces(self.keeper.as_fd(), namespaces)
+                .context("the computer is gone")?;
+            work()
+        })
+    }
+}

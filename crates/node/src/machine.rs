@@ -1,0 +1,313 @@
+//! A running guest: its jail, its backend and its control channel. It knows nothing of computers.
+
+use std::fs::{self, File};
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use roost_api::computer::Step;
+use roost_api::gateway::Api;
+use roost_wire::channel::{self, Channel, Message};
+use roost_wire::guest::{Attach, Attached, BootTimes, Command, Event, Identity, Input, Request};
+use roost_wire::{Context, Error, Result};
+use serde::de::DeserializeOwned;
+use tokio::net::unix::pipe;
+
+use crate::backend::{Backend, Launch, Link, Origin};
+use crate::folder::Folder;
+use crate::host::{Host, Plan};
+use crate::jail::Jail;
+use crate::snapshot::{Blueprint, Snapshot};
+use crate::{blocking, disk, files};
+
+/// The longest that a guest may take to flush its disk.
+const FLUSH_DEADLINE: Duration = Duration::from_secs(120);
+
+pub struct Machine {
+    host: Arc<Host>,
+    backend: Arc<dyn Backend>,
+    pub folder: Folder,
+    pub blueprint: Blueprint,
+    pub jail: Arc<Jail>,
+    channel: Option<Arc<Channel>>,
+    pub timeline: Vec<Step>,
+}
+
+impl Machine {
+    pub async fn boot(
+        host: &Arc<Host>,
+        backend: Arc<dyn Backend>,
+        folder: &Folder,
+        plan: Plan,
+        patience: Duration,
+    ) -> Result<Self> {
+        files::remove(folder.snapshot().path())?;
+        let origin = Origin::Boot { kernel: plan.kernel, kernel_args: host.config.kernel_args.clone() };
+        Self::launch(host, backend, folder, plan.blueprint, origin, patience).await
+    }
+
+    /// Resumes the folder's snapshot, which must have been taken over the folder's disk as it is.
+    pub async fn restore(host: &Arc<Host>, folder: &Folder) -> Result<Self> {
+        let snapshot = folder.snapshot();
+        let blueprint = blocking(move || snapshot.ready()).await?;
+        let backend = host.backend(blueprint.backend).await?;
+        if backend.version() != blueprint.vmm {
+            return Err(Error::failed(format_args!(
+                "it was saved by {}, which is now {}",
+                blueprint.vmm,
+                backend.version()
+            )));
+        }
+        let machine =
+            Self::launch(host, backend, folder, blueprint, Origin::Restore, host.config.boot_deadline)
+                .await?;
+        if !machine.backend.traits().maps_snapshot {
+            // Moved aside first: freeing its blocks is slow, and the name may soon be used again.
+            let spent = folder.scratch();
+            fs::rename(folder.snapshot().path(), &spent)?;
+            tokio::task::spawn_blocking(move || files::remove(&spent));
+        }
+        Ok(machine)
+    }
+
+    /// A new machine in an empty folder, from a snapshot that has a disk.
+    pub async fn copy_of(host: &Arc<Host>, source: &Snapshot, folder: &Folder) -> Result<Self> {
+        let (started, source, copy) = (Instant::now(), source.clone(), folder.clone());
+        host.fault("copy-disk")?;
+        let disk = blocking(move || {
+            source.share(&copy.snapshot())?;
+            files::copy_sparse(&source.disk(), &copy.disk())
+        })
+        .await?;
+        let copied = Step::new("disk", started.elapsed());
+        let (machine, synced) =
+            tokio::join!(Self::restore(host, folder), blocking(move || Ok(disk.sync_all()?)));
+        let mut machine = synced.and(machine)?;
+        machine.timeline.insert(0, copied);
+        Ok(machine)
+    }
+
+    /// Takes back what an earlier node left running. It has no channel until it is resumed.
+    pub async fn find(host: &Arc<Host>, folder: &Folder, blueprint: Blueprint) -> Result<Option<Self>> {
+        let Some(jail) = Jail::find(folder.path()).map(Arc::new) else { return Ok(None) };
+        let (backend, folder) = (host.backend(blueprint.backend).await?, folder.clone());
+        Ok(Some(Self {
+            host: Arc::clone(host),
+            backend,
+            folder,
+            blueprint,
+            jail,
+            channel: None,
+            timeline: Vec::new(),
+        }))
+    }
+
+    async fn launch(
+        host: &Arc<Host>,
+        backend: Arc<dyn Backend>,
+        folder: &Folder,
+        blueprint: Blueprint,
+        origin: Origin,
+        patience: Duration,
+    ) -> Result<Self> {
+        let (started, keeper) = (Instant::now(), host.platform.path("keeper"));
+        let disks = blueprint.disks.iter().map(|id| host.disk_path(id)).collect();
+        let deadline = started + patience;
+        let launch = Arc::new(Launch {
+            folder: folder.clone(),
+            blueprint: blueprint.clone(),
+            disks,
+            origin,
+            deadline,
+        });
+        host.fault("start-jail")?;
+        let (furnisher, launched) = (Arc::clone(&backend), Arc::clone(&launch));
+        let turn = Arc::clone(&host.starts).read_owned().await;
+        let jail = blocking(move || {
+            let _turn = turn;
+            let folder = &launched.folder;
+            folder.evict()?;
+            fs::create_dir(folder.outbox())?;
+            let console = File::options().create(true).append(true).open(folder.console())?;
+            Jail::start(folder.path(), &keeper, console, launched.blueprint.shape, |site| {
+                furnisher.furnish(&launched, site)
+            })
+        })
+        .await?;
+
+        let (jailed, timeline) = (Instant::now(), vec![Step::new("jail", started.elapsed())]);
+        let (host, folder, jail) = (Arc::clone(host), folder.clone(), Arc::new(jail));
+        let mut machine = Self { host, backend, folder, blueprint, jail, channel: None, timeline };
+        let start = async {
+            machine.host.fault("start-guest")?;
+            machine.on_backend(move |backend, jail| backend.start(&launch, jail)).await?;
+            machine.connect(deadline).await
+        };
+        if let Err(error) = start.await {
+            let exited = machine.on_backend(|_, jail| Ok(jail.ends_within(1))).await?;
+            machine.halt().await?;
+            let said = machine.folder.last_words();
+            let cause = if exited { "the guest ended while starting".to_owned() } else { error.message };
+            return Err(Error::failed(if said.is_empty() { cause } else { format!("{cause}: {said}") }));
+        }
+        machine.timeline.push(Step::new("vmm", jailed.elapsed()));
+        Ok(machine)
+    }
+
+    pub async fn on_backend<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&dyn Backend, &Jail) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (backend, jail) = (Arc::clone(&self.backend), Arc::clone(&self.jail));
+        blocking(move || work(&*backend, &jail)).await
+    }
+
+    async fn connect(&mut self, deadline: Instant) -> Result<()> {
+        self.channel = None;
+        let connect = async {
+            match self.on_backend(move |backend, jail| backend.connect(jail, deadline)).await? {
+                Link::Pipes(from, to) => {
+                    channel::connect(pipe::Receiver::from_owned_fd(from)?, pipe::Sender::from_owned_fd(to)?)
+                        .await
+                }
+                Link::Socket(socket) => {
+                    socket.set_nonblocking(true)?;
+                    let (from, to) = tokio::net::UnixStream::from_std(socket)?.into_split();
+                    channel::connect(from, to).await
+                }
+            }
+        };
+        let channel = tokio::select! {
+            connected = tokio::time::timeout_at(deadline.into(), connect) => connected.map_err(|_| silent())??,
+            _ = self.jail.ended() => return Err(Error::failed("the guest has ended")),
+        };
+        self.channel = Some(Arc::new(channel));
+        Ok(())
+    }
+
+    pub fn channel(&self) -> Result<&Arc<Channel>> {
+        self.channel.as_ref().ok_or_else(|| Error::failed("the guest is paused"))
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, request: Request, patience: Duration) -> Result<T> {
+        let answer =
+            tokio::time::timeout(patience, self.channel()?.call(&request)).await.map_err(|_| silent())?;
+        // The guest's words may end up in a record, and are not trusted to be short.
+        answer.map_err(|error| Error::failed(error.message.chars().take(600).collect::<String>()))
+    }
+
+    /// Tells the guest who it is and what time it is.
+    pub async fn activate(&mut self, hostname: &str, token: &str) -> Result<BootTimes> {
+        self.host.fault("activate")?;
+        let identity = Identity {
+            hostname: hostname.replace('_', "-"),
+            token: token.to_owned(),
+            now: SystemTime::now(),
+            seed: roost_wire::random(),
+            cpus: self.blueprint.shape.cpus,
+            disk: self.blueprint.shape.disk,
+            authority: self.host.config.authority.clone(),
+            pinned_hosts: Api::ALL.map(|api| api.host().to_owned()).to_vec(),
+        };
+        self.ask(Request::Activate(identity), self.host.config.boot_deadline).await
+    }
+
+    /// Runs a command, which proves the machine and pages in what the first real one needs.
+    pub async fn warm_up(&mut self) -> Result<()> {
+        self.activate("roost", "").await?;
+        let command =
+            Command { argv: ["bash", "-lc", "/bin/true"].map(str::to_owned).to_vec(), ..Command::default() };
+        let attach = Attach { process: roost_wire::random_hex::<8>(), command: Some(command), from: None };
+        let run = async {
+            let mut stream = self.channel()?.request(&Request::Attach(attach)).await?;
+            stream.rx.reply::<Attached>().await?;
+            while let Some(message) = stream.rx.next().await? {
+                if let Message::Control(json) = message
+                    && let Event::Exited(exit) = serde_json::from_slice(&json)?
+                    && exit.code == 0
+                {
+                    return stream.tx.control(&Input::Release).await;
+                }
+            }
+            Err(Error::failed("it did not succeed"))
+        };
+        let ran = tokio::time::timeout(self.host.config.boot_deadline, run).await.map_err(|_| silent())?;
+        ran.context("the guest cannot run a command")
+    }
+
+    /// Has the guest flush and freeze its disk, and pauses it.
+    pub async fn pause(&mut self) -> Result<()> {
+        self.flush(Request::Quiesce).await?;
+        self.channel = None;
+        self.host.fault("pause")?;
+        self.on_backend(|backend, jail| backend.pause(jail)).await
+    }
+
+    /// The guest is running and connected afterwards. Its disk is frozen until it is activated.
+    pub async fn resume(&mut self) -> Result<()> {
+        self.host.fault("resume")?;
+        self.on_backend(|backend, jail| backend.resume(jail)).await?;
+        self.connect(Instant::now() + self.host.config.boot_deadline).await
+    }
+
+    /// Saves a paused machine's memory as its folder's snapshot.
+    pub async fn save(&self) -> Result<()> {
+        self.host.fault("save")?;
+        let (folder, blueprint) = (self.folder.clone(), self.blueprint.clone());
+        self.on_backend(move |backend, jail| {
+            let snapshot = folder.snapshot();
+            let names = backend.traits().snapshot_files;
+            let saved =
+                backend.save(jail, &folder).and_then(|()| snapshot.fill(&folder.outbox(), names, &blueprint));
+            if saved.is_err() {
+                // An empty snapshot tells the next save that it cannot build on this one.
+                files::remove(snapshot.path())?;
+                fs::create_dir(snapshot.path())?;
+                names.iter().try_for_each(|name| files::remove(&folder.outbox().join(name)))?;
+            }
+            saved
+        })
+        .await
+    }
+
+    /// Saves a paused machine's memory and disk into `copy`.
+    pub async fn save_with_disk(&self, copy: &Snapshot) -> Result<()> {
+        self.save().await?;
+        self.host.fault("save-disk")?;
+        let (folder, copy, is_mapped) =
+            (self.folder.clone(), copy.clone(), self.backend.traits().maps_snapshot);
+        blocking(move || {
+            folder.snapshot().share(&copy)?;
+            files::copy_sparse(&folder.disk(), &copy.disk())?;
+            if is_mapped { Ok(()) } else { files::remove(folder.snapshot().path()) }
+        })
+        .await
+    }
+
+    /// Has the guest end its programs and flush its disk.
+    pub async fn shut_down(&self) -> Result<()> {
+        self.flush(Request::Shutdown).await
+    }
+
+    async fn flush(&self, request: Request) -> Result<()> {
+        self.host.fault("flush")?;
+        self.ask::<()>(request, FLUSH_DEADLINE).await?;
+        let path = self.folder.disk();
+        if !self.backend.traits().discards {
+            let free: Vec<_> =
+                self.ask(Request::FreeExtents { allocated: files::allocated(&path) }, FLUSH_DEADLINE).await?;
+            blocking(move || disk::punch(&path, &free)).await?;
+        }
+        Ok(())
+    }
+
+    /// Ends the jail at once.
+    pub async fn halt(&mut self) -> Result<()> {
+        self.channel = None;
+        let folder = self.folder.clone();
+        self.on_backend(move |_, jail| jail.end().and_then(|()| folder.evict())).await
+    }
+}
+
+fn silent() -> Error {
+    Error::failed("the guest did not answer in time")
+}

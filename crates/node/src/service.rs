@@ -1,0 +1,308 @@
+//! The node as its server sees it: the table of computers, and the answer to each request.
+
+use std::collections::HashMap;
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, OnceLock};
+
+use futures_util::{StreamExt, stream};
+use parking_lot::Mutex;
+use roost_api::computer::{Backend, Changes, Computer};
+use roost_api::node::{Action, Info, Named, Reach, Request};
+use roost_images::Image;
+use roost_wire::channel::{self, Stream};
+use roost_wire::{Error, Result};
+use tokio::net::{UnixDatagram, UnixStream};
+use tokio::sync::broadcast;
+use tokio_util::sync::CancellationToken;
+
+use crate::computer::{Handle, Order, Record, Source, State, Visit};
+use crate::folder::Folder;
+use crate::host::Host;
+use crate::snapshot::Snapshot;
+use crate::template::{Pool, Templates, Wanted};
+use crate::{Config, blocking};
+
+/// How many computers are started or saved at once when many are asked for together.
+const AT_ONCE: usize = 4;
+
+pub struct Node {
+    pub(crate) host: Arc<Host>,
+    pub(crate) templates: Templates,
+    pub(crate) pool: OnceLock<Pool>,
+    /// Where each running computer's listeners are sent.
+    pub(crate) gateway: Option<UnixDatagram>,
+    /// Memory promised to computers that are still starting.
+    pub(crate) promised: AtomicU64,
+    computers: Mutex<HashMap<String, Handle>>,
+    deletions: broadcast::Sender<String>,
+    closing: CancellationToken,
+}
+
+impl Node {
+    /// Takes back the computers of an earlier run, and removes whatever else it left.
+    pub async fn open(config: Config, gateway: Option<UnixDatagram>) -> Result<Arc<Self>> {
+        let host = Host::open(config).await?;
+        let (owned, garbage): (Vec<_>, Vec<_>) =
+            Folder::all(&host.config.root).into_iter().partition(|f| f.record().exists());
+        // All are read before any is touched, so that a home of a newer release is refused whole.
+        let records = owned.iter().map(Record::load).collect::<Result<Vec<_>>>()?;
+        blocking(move || garbage.iter().try_for_each(Folder::delete)).await?;
+        let node = Arc::new(Self {
+            templates: Templates::new(Arc::clone(&host)),
+            host,
+            pool: OnceLock::new(),
+            gateway,
+            promised: AtomicU64::new(0),
+            computers: Mutex::default(),
+            deletions: broadcast::Sender::new(1024),
+            closing: CancellationToken::new(),
+        });
+        for (folder, record) in owned.into_iter().zip(records) {
+            node.computers.lock().insert(record.id.clone(), Handle::recover(&node, folder, record));
+        }
+        stream::iter(node.all()).for_each(async |computer| computer.settled().await).await;
+        Ok(node)
+    }
+
+    /// Chooses the backend by building its default template. A computer can be created afterwards.
+    pub async fn prepare(self: &Arc<Self>) -> Result<Backend> {
+        let config = &self.host.config;
+        let (image, shape) = (Image::named(&config.defaults.image)?.name, config.defaults.shape);
+        let mut failure = Error::failed("no backend was tried");
+        for backend in config
+            .backend
+            .map_or(vec![Backend::Firecracker, Backend::Gvisor, Backend::Qemu], |only| vec![only])
+        {
+            let pool = Pool::new(Wanted { backend, image, shape }, config.pool_size);
+            let proof = async {
+                self.templates.get(&pool.wanted).await?;
+                if config.pool_size > 0 && self.has_room() { pool.add(&self.templates).await } else { Ok(()) }
+            };
+            match proof.await {
+                Ok(()) => {
+                    self.pool.get_or_init(|| pool);
+                    let node = Arc::clone(self);
+                    tokio::spawn(async move { node.closing.run_until_cancelled(node.tend()).await });
+                    return Ok(backend);
+                }
+                Err(error) if config.backend.is_none() => {
+                    tracing::info!("not using {backend}: {error}");
+                    failure = error;
+                }
+                Err(error) => failure = error,
+            }
+        }
+        Err(Error {
+            hint: failure.hint.clone().or(Some("`roost doctor` says which backends work here".into())),
+            ..failure
+        })
+    }
+
+    /// Boots a guest on the backend and runs a command in it. Returns the backend's version.
+    pub async fn probe(&self, backend: Backend) -> Result<String> {
+        self.host.probe(backend).await
+    }
+
+    async fn tend(&self) {
+        let refill = async {
+            let Some(pool) = self.pool.get() else { return };
+            pool.refill(&self.templates, || self.has_room()).await;
+        };
+        tokio::join!(refill, self.watch_memory(), self.keep_house());
+    }
+
+    /// Answers the server until it hangs up.
+    pub async fn serve(self: &Arc<Self>, server: UnixStream) {
+        let (reader, writer) = server.into_split();
+        channel::serve(reader, writer, |stream| drop(tokio::spawn(Arc::clone(self).answer(stream)))).await;
+    }
+
+    /// Removes the pool, and leaves every computer as it is.
+    pub async fn close(&self) -> Result<()> {
+        self.closing.cancel();
+        let owned: Vec<_> = self.all().into_iter().map(|computer| computer.folder).collect();
+        let root = self.host.config.root.clone();
+        let is_garbage = move |folder: &Folder| !owned.iter().any(|own| own.path() == folder.path());
+        // A start that was just cancelled may still be at work on one of the pool's threads.
+        let _turn = self.host.starts.write().await;
+        blocking(move || {
+            Folder::all(&root).into_iter().filter(is_garbage).try_for_each(|folder| folder.delete())
+        })
+        .await
+    }
+
+    /// Leaves no process: what cannot be saved is stopped.
+    pub async fn go_down(&self) -> Result<()> {
+        self.close().await?;
+        let put_away = async |computer: Handle| {
+            let why = || "roost went down, and its memory could not be saved".to_owned();
+            if computer.order(Order::Sleep).await.is_err() && computer.state() == State::Running {
+                computer.order(Order::Stop).await?;
+            }
+            computer.order(Order::Yield(State::Frozen, why())).await
+        };
+        let outcomes: Vec<_> =
+            stream::iter(self.all()).map(put_away).buffer_unordered(AT_ONCE).collect().await;
+        let asleep: Vec<_> = self.all().into_iter().map(|computer| computer.folder.snapshot()).collect();
+        blocking(move || {
+            asleep.iter().filter(|snapshot| snapshot.path().exists()).try_for_each(Snapshot::make_durable)
+        })
+        .await?;
+        outcomes
+            .into_iter()
+            .filter(|outcome| !matches!(outcome, Err(gone) if gone.kind == roost_wire::Kind::NotFound))
+            .collect()
+    }
+
+    pub(crate) fn all(&self) -> Vec<Handle> {
+        self.computers.lock().values().cloned().collect()
+    }
+
+    pub(crate) fn forget(&self, id: &str, tell_server: bool) {
+        self.computers.lock().remove(id);
+        if tell_server {
+            let _ = self.deletions.send(id.to_owned());
+        }
+    }
+
+    fn find(&self, id: &str) -> Result<Handle> {
+        self.check_open()?;
+        self.computers.lock().get(id).cloned().ok_or_else(|| Error::not_found("the computer was removed"))
+    }
+
+    fn check_open(&self) -> Result<&Pool> {
+        let open = self.pool.get().filter(|_| !self.closing.is_cancelled());
+        open.ok_or_else(|| Error::new(roost_wire::Kind::Disconnected, "roost is going down"))
+    }
+
+    async fn answer(self: Arc<Self>, mut stream: Stream) {
+        let request = match stream.rx.control().await {
+            Ok(request) => request,
+            Err(error) => return stream.tx.reply::<()>(Err(error)).await,
+        };
+        let tx = &stream.tx;
+        match request {
+            Request::Info => tx.reply(self.info()).await,
+            Request::List => {
+                for computer in self.all() {
+                    tx.reply(Ok(Some(computer.view().computer))).await;
+                }
+                tx.reply(Ok(None::<Computer>)).await;
+            }
+            Request::Create { new, image, changes } => tx.reply(self.create(new, image, changes).await).await,
+            Request::Fork { id, new } => tx.reply(self.fork(&id, new).await).await,
+            Request::Act { id, action } => tx.reply(self.act(&id, action).await).await,
+            Request::Console { id } => tx.reply(self.console(&id)).await,
+            Request::Guest { id, reach } => self.join_guest(&id, &reach, stream).await,
+            Request::WatchDeletions => {
+                let mut deletions = self.deletions.subscribe();
+                while let Ok(id) = deletions.recv().await {
+                    tx.reply(Ok(id)).await;
+                }
+            }
+            Request::Down => tx.reply(self.go_down().await).await,
+        }
+    }
+
+    fn info(&self) -> Result<Info> {
+        let (pool, config) = (self.check_open()?, &self.host.config);
+        Ok(Info {
+            backend: pool.wanted.backend,
+            defaults: config.defaults.clone(),
+            pooled: pool.count(),
+            pool_size: config.pool_size,
+        })
+    }
+
+    async fn create(
+        self: &Arc<Self>,
+        new: Named,
+        image: Option<String>,
+        changes: Changes,
+    ) -> Result<Computer> {
+        let (pool, config) = (self.check_open()?, &self.host.config);
+        let mut spec = changes.applied_to(&config.defaults)?;
+        let image = Image::named(image.as_ref().unwrap_or(&spec.image))?;
+        image.name.clone_into(&mut spec.image);
+        crate::pressure::check_fits(spec.shape)?;
+        self.check_space(0)?;
+        let needs_linux =
+            image.has_own_init && pool.wanted.backend == Backend::Gvisor && config.backend.is_none();
+        let backend = if needs_linux { Backend::Qemu } else { pool.wanted.backend };
+        let wanted = Wanted { backend, image: image.name, shape: spec.shape };
+        let pooled = (wanted == pool.wanted).then(|| pool.take().map(Box::new)).flatten();
+        self.start(Handle::new(self, new, backend, spec, Source::Template(wanted, pooled))?).await
+    }
+
+    async fn start(&self, computer: Handle) -> Result<Computer> {
+        self.computers.lock().insert(computer.view().record.id, computer.clone());
+        computer.order(Order::Wake).await?;
+        Ok(computer.view().computer)
+    }
+
+    async fn fork(self: &Arc<Self>, id: &str, new: Vec<Named>) -> Result<Vec<Computer>> {
+        let source = self.find(id)?;
+        let scratch = Folder::create(&self.host.config.root)?;
+        let copy = Snapshot::at(scratch.scratch());
+        let fork = async {
+            source.order(Order::Copy(copy.clone())).await?;
+            self.check_space(crate::files::allocated(&copy.disk()) * new.len() as u64)?;
+            let Record { backend, spec, .. } = source.view().record;
+            let start = async |new: Named| {
+                self.start(Handle::new(self, new, backend, spec.clone(), Source::Copy(copy.clone()))?).await
+            };
+            let started: Vec<_> = stream::iter(new.clone()).map(start).buffered(AT_ONCE).collect().await;
+            started.into_iter().collect::<Result<Vec<_>>>()
+        };
+        let forked = fork.await;
+        for made in new
+            .iter()
+            .filter(|_| forked.is_err())
+            .filter_map(|new| self.find(&new.id).ok())
+            .collect::<Vec<_>>()
+        {
+            made.order(Order::Remove).await?;
+        }
+        blocking(move || scratch.delete()).await.and(forked)
+    }
+
+    async fn act(&self, id: &str, action: Action) -> Result<Computer> {
+        let computer = self.find(id)?;
+        let order = match action {
+            Action::Show => return Ok(computer.view().computer),
+            Action::Wake => Order::Wake,
+            Action::Sleep => Order::Sleep,
+            Action::Stop => Order::Stop,
+            Action::Remove => Order::Remove,
+            Action::Change(changes) => {
+                crate::pressure::check_fits(changes.applied_to(&computer.view().record.spec)?.shape)?;
+                Order::Change(changes)
+            }
+            Action::Checkpoint(label) => Order::Checkpoint(label),
+            Action::Rollback(label) => Order::Rollback(label),
+            Action::RemoveCheckpoint(label) => Order::RemoveCheckpoint(label),
+        };
+        computer.order(order).await.map(|()| computer.view().computer)
+    }
+
+    fn console(&self, id: &str) -> Result<String> {
+        let console = std::fs::read(self.find(id)?.folder.console())?;
+        Ok(String::from_utf8_lossy(&console[console.len().saturating_sub(512 << 10)..]).into_owned())
+    }
+
+    async fn join_guest(&self, id: &str, reach: &Reach, mut stream: Stream) {
+        let enter = async {
+            // The channel is not kept: it must end when the computer lets go of it.
+            let Visit { channel, boot, in_use } = self.find(id)?.visit(reach).await?;
+            channel.open().map(|guest| (guest, boot, in_use))
+        };
+        // The server says nothing before the reply, unless it gives up waiting.
+        match tokio::select! { entered = enter => entered, _ = stream.rx.next() => return } {
+            Ok((guest, boot, _in_use)) => {
+                stream.tx.reply(Ok(boot)).await;
+                stream.relay(guest).await;
+            }
+            Err(error) => stream.tx.reply::<()>(Err(error)).await,
+        }
+    }
+}

@@ -1,0 +1,237 @@
+//! A server of the benchmark's own, a bare backend beside it, and one round of each benchmark.
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use futures_util::StreamExt;
+use reqwest::Method;
+use roost_api::computer::{Backend, Changes, GIB, MIB};
+use roost_api::http::{Fork, NewComputer};
+use roost_api::node::Info;
+use roost_node::Bare;
+use roost_wire::guest::Command;
+use roost_wire::{Error, Result};
+use serde_json::Value;
+use tokio::io::AsyncReadExt;
+use tokio::process::Child;
+
+use super::Sample;
+use crate::cli::Choice;
+use crate::client::Client;
+use crate::home::{Home, cache};
+
+const ECHO: [&str; 2] = ["/bin/echo", "hello"];
+/// The computer that benchmarks work on, and the one that they make.
+const KEPT: &str = "kept";
+const NEW: &str = "new";
+
+pub struct Rig {
+    pub backend: Backend,
+    home: Home,
+    server: Child,
+    client: Client,
+    bare: Bare,
+}
+
+fn roost(home: &Home) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new("/proc/self/exe");
+    command.env("ROOST_HOME", &home.0).env_remove("ROOST_URL").env_remove("ROOST_TOKEN");
+    command.stdin(Stdio::null()).stdout(Stdio::piped()).process_group(0);
+    command
+}
+
+async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<Duration> {
+    let started = Instant::now();
+    work.await.map(|_| started.elapsed())
+}
+
+impl Rig {
+    pub async fn start(backend: Option<Choice>) -> Result<Self> {
+        let home = Home(cache().join("bench"));
+        // An earlier run may have been killed.
+        Self::clear(&home).await?;
+        std::fs::create_dir_all(&home.0)?;
+        let own = Home::from_env().config()?;
+        let backend = backend.unwrap_or(own.backend).0.map_or("auto".into(), |backend| backend.to_string());
+        let mut server = roost(&home)
+            .args(["up", "--listen=127.0.0.1:0", "--backend", &backend])
+            .kill_on_drop(true)
+            .spawn()?;
+        let (client, info) = loop {
+            if server.try_wait()?.is_some() {
+                return Err(Error::failed("the benchmark's server did not start"));
+            }
+            if let Ok(client) = home.owner().and_then(Client::new)
+                && let Ok(info) = client.call::<Info>(Method::GET, &["info"]).await
+            {
+                break (client, info);
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        };
+        let config = home.config()?.node(home.0.join("bare"), home.secrets()?.authority.certificate)?;
+        let mut rig = Self {
+            backend: info.backend,
+            bare: Bare::open(config, info.backend).await?,
+            home,
+            server,
+            client,
+        };
+        rig.bare.restore_template().await?;
+        rig.create(KEPT, Changes { idle_seconds: Some(0), ..Changes::default() }).await?;
+        Ok(rig)
+    }
+
+    pub async fn stop(mut self) -> Result<()> {
+        self.bare.close().await?;
+        Self::clear(&self.home).await?;
+        Ok(self.server.wait().await.map(drop)?)
+    }
+
+    async fn clear(home: &Home) -> Result<()> {
+        if home.0.exists() {
+            roost(home).arg("down").output().await?;
+            Bare::sweep(&home.0.join("bare"))?;
+            std::fs::remove_dir_all(&home.0)?;
+        }
+        Ok(())
+    }
+
+    pub async fn round(&mut self, name: &str) -> Result<Sample> {
+        if name == "idle-memory" {
+            return self.idle_memory().await;
+        }
+        self.settle().await?;
+        let ours = match name {
+            "create" => {
+                timed(async { self.create(NEW, Changes::default()).await.and(self.first_output(NEW).await) })
+                    .await?
+            }
+            "create-cli" => {
+                self.cli(&["create", NEW]).await?
+                    + self.cli(&[&["exec", NEW, "--"], &ECHO[..]].concat()).await?
+            }
+            "exec" => timed(self.first_output(KEPT)).await?,
+            "exec-cli" => self.cli(&[&["exec", KEPT, "--"], &ECHO[..]].concat()).await?,
+            // The pool holds only the default shape.
+            "create-unpooled" => {
+                timed(self.create(NEW, Changes { disk: Some(255 * GIB), ..Changes::default() })).await?
+            }
+            "fork" => {
+                timed(self.client.call_with::<Value>(
+                    Method::POST,
+                    &["computers", KEPT, "fork"],
+                    &Fork { names: vec![NEW.into()] },
+                ))
+                .await?
+            }
+            "sleep" => self.there_and_back("sleep").await?.0,
+            "wake" => self.there_and_back("sleep").await?.1,
+            _ => self.there_and_back("stop").await?.1,
+        };
+        let _ = self.client.call::<Value>(Method::DELETE, &["computers", NEW]).await;
+        self.settle().await?;
+        let (bare, is_gvisor) = (&mut self.bare, self.backend == Backend::Gvisor);
+        let peer = match name {
+            "create" | "create-cli" if is_gvisor => Some(("runsc run", bare.runsc(&ECHO, true).await?)),
+            "exec" | "exec-cli" => {
+                if is_gvisor {
+                    Some(("runsc exec", bare.runsc(&ECHO, false).await?))
+                } else {
+                    None
+                }
+            }
+            "create-unpooled" => Some(("bare restore", bare.restore_template().await?)),
+            "fork" => Some(("bare save and restore", bare.fork().await?)),
+            "sleep" | "wake" => {
+                let (saved, restored) = (bare.save().await?, bare.restore().await?);
+                Some(if name == "sleep" { ("bare save", saved) } else { ("bare restore", restored) })
+            }
+            _ => Some(("bare boot", bare.boot().await?)),
+        };
+        let ms = |took: Duration| took.as_secs_f64() * 1e3;
+        Ok(Sample { roost: ms(ours), peer: peer.map(|(peer, took)| (peer, ms(took))) })
+    }
+
+    /// What one more idle computer costs: its jail, and the growth of roost's own processes.
+    async fn idle_memory(&mut self) -> Result<Sample> {
+        const COUNT: u64 = 8;
+        self.settle().await?;
+        let (before, names) = (self.memory()?, (0..COUNT).map(|number| format!("idle-{number}")));
+        for name in names.clone() {
+            self.create(&name, Changes::default()).await?;
+            self.first_output(&name).await?;
+        }
+        self.bare.restore_template().await?;
+        self.settle().await?;
+        let each = self.memory()?.saturating_sub(before) / COUNT;
+        for name in names {
+            self.client.call::<Value>(Method::DELETE, &["computers", &name]).await?;
+        }
+        Ok(Sample {
+            roost: each as f64 / MIB as f64,
+            peer: Some(("bare machine", self.bare.memory() as f64 / MIB as f64)),
+        })
+    }
+
+    fn memory(&self) -> Result<u64> {
+        let node = self.server.id().unwrap_or_default().to_string();
+        let services = std::fs::read_to_string(format!("/proc/{node}/task/{node}/children"))?;
+        let private = |pid: &str| {
+            let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+            let kib = status.lines().find_map(|line| {
+                line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok()
+            });
+            // Keepers are counted with their jails.
+            kib.filter(|_| !status.starts_with("Name:\tkeeper"))
+        };
+        Ok((services.split_whitespace().chain([&*node]).filter_map(private).sum::<u64>() << 10)
+            + Bare::memory_of(&self.home.node()))
+    }
+
+    /// Waits for the pool to be full, and for the last round's work to die down.
+    async fn settle(&self) -> Result<()> {
+        for _ in 0..600 {
+            tokio::time::sleep(Duration::from_millis(200)).await;
+            let Info { pooled, pool_size, .. } = self.client.call(Method::GET, &["info"]).await?;
+            if pooled == pool_size {
+                return Ok(());
+            }
+        }
+        Err(Error::failed("the pool does not fill"))
+    }
+
+    async fn create(&self, name: &str, changes: Changes) -> Result<Value> {
+        self.client
+            .call_with(Method::POST, &["computers"], &NewComputer { name: name.into(), image: None, changes })
+            .await
+    }
+
+    async fn there_and_back(&self, verb: &str) -> Result<(Duration, Duration)> {
+        let there = timed(self.client.call::<Value>(Method::POST, &["computers", KEPT, verb])).await?;
+        self.settle().await?;
+        let back = timed(self.client.call::<Value>(Method::POST, &["computers", KEPT, "wake"])).await?;
+        self.first_output(KEPT).await.map(|()| (there, back))
+    }
+
+    async fn first_output(&self, computer: &str) -> Result<()> {
+        let mut socket = self
+            .client
+            .start(computer, Command { argv: ECHO.map(str::to_owned).to_vec(), ..Command::default() })
+            .await?;
+        while !socket.next().await.ok_or_else(|| Error::failed("the command printed nothing"))??.is_binary() {
+        }
+        tokio::spawn(socket.count());
+        Ok(())
+    }
+
+    /// From starting the program to the first byte that it prints.
+    async fn cli(&self, args: &[&str]) -> Result<Duration> {
+        let started = Instant::now();
+        let mut child = roost(&self.home).args(args).spawn()?;
+        if let Some(stdout) = &mut child.stdout {
+            stdout.read_u8().await?;
+        }
+        let took = started.elapsed();
+        Ok(child.wait().await.map(|_| took)?)
+    }
+}

@@ -1,0 +1,256 @@
+//! The commands and their options.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use roost_api::computer::{Backend, Changes, OnIdle, Size};
+use roost_api::gateway::Api;
+use url::Url;
+
+use crate::config::{Span, parse_address};
+use crate::service::Role;
+
+/// Self-hosted computers for AI agents.
+#[derive(Parser)]
+#[command(name = "roost", version)]
+pub struct Cli {
+    /// Print JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Prepare what is missing, then serve in the foreground
+    Up {
+        /// The address to serve on [default: 127.0.0.1:7420]
+        #[arg(long, value_name = "ADDR", value_parser = parse_address)]
+        listen: Option<SocketAddr>,
+        /// auto, firecracker, qemu or gvisor [default: auto]
+        #[arg(long)]
+        backend: Option<Choice>,
+    },
+    /// Put every computer to sleep, and end every process of this home
+    Down,
+    /// Say which backends work here, by booting each
+    Doctor,
+    /// Print the variables that lead other programs to this server
+    Env,
+    /// Talk to a coding agent
+    Chat(Chat),
+    /// Make a computer
+    Create {
+        name: String,
+        /// base, or systemd for Docker and services
+        #[arg(long)]
+        image: Option<String>,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// List the computers
+    Ls,
+    /// Describe a computer
+    Show { name: String },
+    /// Change a computer's size, or what it does when idle
+    Set {
+        name: String,
+        #[command(flatten)]
+        settings: Settings,
+    },
+    /// Delete computers and their disks
+    Rm {
+        #[arg(required = true)]
+        names: Vec<String>,
+    },
+    /// Run a command in a computer
+    Exec(Exec),
+    /// Open a terminal in a computer
+    Shell {
+        name: String,
+        #[arg(long, short)]
+        user: Option<String>,
+    },
+    /// Copy a file or folder into or out of a computer, written NAME:PATH
+    Cp {
+        source: String,
+        destination: String,
+        /// The user to be in the computer
+        #[arg(long, short)]
+        user: Option<String>,
+    },
+    /// Save a computer's memory, and free it
+    Sleep { name: String },
+    /// End a computer's processes, and keep its disk
+    Stop { name: String },
+    /// Wake or boot a computer
+    Wake { name: String },
+    /// Copy a computer with its running processes, up to twenty times
+    Fork {
+        name: String,
+        #[arg(required = true)]
+        new: Vec<String>,
+    },
+    /// Keep a computer's memory and disk as they are now
+    Checkpoint {
+        name: String,
+        label: String,
+        /// Delete the checkpoint instead
+        #[arg(long)]
+        remove: bool,
+    },
+    /// Take a computer back to a checkpoint
+    Rollback { name: String, label: String },
+    /// Print a computer's last start, step by step, and its console
+    Logs { name: String },
+    /// Let a computer reach a host, or all hosts below one, as in '*.example.com'
+    Allow { name: String, host: String },
+    /// Keep a computer from reaching a host
+    Deny { name: String, host: String },
+    /// Send a host name to a private upstream
+    #[command(subcommand)]
+    Route(Route),
+    /// Choose the models that agents use
+    #[command(subcommand)]
+    Model(Model),
+    /// Compile the lean kernel, which VMs then boot from
+    LeanKernel,
+    /// Time roost beside its peers, on a server of its own
+    Bench(crate::bench::Options),
+    #[command(hide = true)]
+    Service { role: Role },
+}
+
+/// A backend, or none for `auto`.
+#[derive(Clone, Copy, Default, serde::Deserialize)]
+#[serde(try_from = "String")]
+pub struct Choice(pub Option<Backend>);
+
+impl std::str::FromStr for Choice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = (text != "auto").then(|| text.parse()).transpose();
+        named.map(Self).map_err(|_| format!("{text:?} is not one of auto, firecracker, qemu and gvisor"))
+    }
+}
+
+impl TryFrom<String> for Choice {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+#[derive(Args, Default, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Settings {
+    #[arg(long, value_name = "N")]
+    cpus: Option<u32>,
+    /// Such as 512M or 4G
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<Size>,
+    /// The most that the disk can hold. It takes only what is written
+    #[arg(long, value_name = "SIZE")]
+    disk: Option<Size>,
+    /// How long the computer may go unused, such as 30s or 2h, or never
+    #[arg(long, value_name = "TIME")]
+    idle: Option<Span>,
+    /// What idleness does: sleep, stop or delete
+    #[arg(long, value_name = "ACTION")]
+    on_idle: Option<OnIdle>,
+}
+
+impl Settings {
+    pub fn changes(&self) -> Changes {
+        let (memory, disk) = (self.memory.map(|size| size.0), self.disk.map(|size| size.0));
+        let seconds = |Span(idle)| if idle == Duration::MAX { 0 } else { idle.as_secs_f64().ceil() as u64 };
+        Changes { cpus: self.cpus, memory, disk, idle_seconds: self.idle.map(seconds), on_idle: self.on_idle }
+    }
+}
+
+#[derive(Args)]
+pub struct Exec {
+    pub name: String,
+    #[arg(long, short)]
+    pub user: Option<String>,
+    /// The folder to run in [default: the user's home]
+    #[arg(long, value_name = "PATH")]
+    pub cwd: Option<String>,
+    /// Set a variable
+    #[arg(long, short, value_name = "NAME=VALUE", value_parser = parse_variable)]
+    pub env: Vec<(String, String)>,
+    /// Kill the command, and all that it started, after this long
+    #[arg(long, value_name = "TIME")]
+    pub timeout: Option<Span>,
+    #[arg(required = true, trailing_var_arg = true)]
+    pub command: Vec<String>,
+}
+
+fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=')
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .ok_or("write it as NAME=VALUE")
+}
+
+#[derive(Args)]
+pub struct Chat {
+    /// [default: claude]
+    #[arg(long)]
+    pub agent: Option<String>,
+    /// Work on this computer. Otherwise a new conversation gets a new one
+    #[arg(long, value_name = "NAME")]
+    pub computer: Option<String>,
+    /// The conversation to start or continue [default: the computer's name, or main]
+    #[arg(long, value_name = "TITLE")]
+    pub name: Option<String>,
+    /// Approve whatever the agent asks to do
+    #[arg(long, short)]
+    pub yes: bool,
+    /// One message. Without it, each line of stdin is one
+    pub text: Vec<String>,
+}
+
+#[derive(Subcommand)]
+pub enum Route {
+    /// Guests still use https://HOST, and still need it allowed
+    Set {
+        host: String,
+        url: Url,
+        /// The authority to trust for the upstream, as PEM
+        #[arg(long, value_name = "FILE")]
+        ca: Option<PathBuf>,
+    },
+    Ls,
+    Rm {
+        host: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Model {
+    /// Reads the key from stdin. The first model set is the default
+    Set {
+        name: String,
+        /// anthropic or openai
+        #[arg(long)]
+        api: Api,
+        /// [default: the provider's own]
+        #[arg(long)]
+        url: Option<Url>,
+        /// [default: the agent's choice]
+        #[arg(long, value_name = "ID")]
+        model: Option<String>,
+        /// Make it the default
+        #[arg(long)]
+        default: bool,
+    },
+    Ls,
+    Rm {
+        name: String,
+    },
+}

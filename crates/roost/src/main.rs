@@ -1,0 +1,48 @@
+//! The `roost` program: the command line, and the supervisor that `roost up` becomes.
+
+mod bench;
+mod cli;
+mod client;
+mod commands;
+mod config;
+mod home;
+mod output;
+mod service;
+
+use clap::Parser;
+use roost_wire::{Kind, Result};
+
+use crate::cli::{Cli, Command};
+use crate::output::Output;
+
+fn main() {
+    let cli = Cli::parse();
+    let output = Output { json: cli.json };
+    let code = run(cli.command, output).unwrap_or_else(|error| {
+        output.fail(&error);
+        if error.kind == Kind::NoCommand { 127 } else { 1 }
+    });
+    // Without waiting for threads that are reading stdin or building an image.
+    std::process::exit(code)
+}
+
+fn run(command: Command, output: Output) -> Result<i32> {
+    if let Command::Service { role } = command {
+        return service::run(role).map(|()| 0);
+    }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let outcome = runtime.block_on(commands::run(command, output));
+    runtime.shutdown_background();
+    outcome
+}
+
+/// For the commands that report what they are doing as they go.
+fn start_logging() {
+    let level =
+        std::env::var("ROOST_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
+    let _ = tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .try_init();
+}

@@ -1,0 +1,63 @@
+//! What commands print: text for people, or JSON.
+
+use std::io::Write;
+
+use roost_wire::{Error, Result};
+use serde::Serialize;
+
+#[derive(Clone, Copy)]
+pub struct Output {
+    pub json: bool,
+}
+
+/// Text from a guest or a model must not be able to drive the user's terminal.
+pub fn inert(text: &str) -> String {
+    let is_unsafe = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    text.replace("\r\n", "\n").replace(is_unsafe, "\u{fffd}")
+}
+
+impl Output {
+    pub fn show<T: Serialize>(self, value: &T, describe: impl FnOnce(&T) -> String) -> Result<()> {
+        let text = if self.json { serde_json::to_string_pretty(value)? } else { inert(&describe(value)) };
+        // A reader that has gone, such as `head`, is no failure.
+        let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+        Ok(())
+    }
+
+    pub fn fail(self, error: &Error) {
+        if self.json {
+            return eprintln!("{}", serde_json::json!({ "error": error }));
+        }
+        eprintln!("error: {}", inert(error.message.trim_end()));
+        error.hint.iter().for_each(|hint| eprintln!("hint: {}", inert(hint)));
+    }
+
+    /// Shows a spinner on a terminal once the work has taken long enough to wonder about.
+    pub async fn waiting<T>(self, what: &'static str, work: impl Future<Output = T>) -> T {
+        let spin = async {
+            tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+            let spinner = indicatif::ProgressBar::new_spinner()
+                .with_message(what)
+                .with_finish(indicatif::ProgressFinish::AndClear);
+            loop {
+                spinner.tick();
+                tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+            }
+        };
+        tokio::select! { done = work => done, never = spin => never }
+    }
+}
+
+/// Aligned columns. The first row is the header.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = std::iter::once(header.map(str::to_owned)).chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
+    };
+    rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect()
+}

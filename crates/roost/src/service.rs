@@ -1,0 +1,147 @@
+//! The server and the gateway as processes of their own, each without root and without the host's files.
+
+use std::io::Read;
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use command_fds::CommandFdExt;
+use roost_gateway::Authority;
+use roost_node::jail::{Ids, Root};
+use roost_wire::{Context, Error, Result};
+use rustix::process::{DumpableBehavior, Gid, Resource, Rlimit, Signal, Uid};
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{Child, Command};
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Role {
+    Server,
+    Gateway,
+}
+
+/// Given on stdin, since it holds keys.
+#[derive(Serialize, Deserialize)]
+pub enum Brief {
+    /// Its descriptors are the listener, and sockets to the node and the gateway.
+    Server { config: roost_server::Config, url: url::Url },
+    /// Its descriptors are sockets to the server and the node.
+    Gateway(Authority),
+}
+
+#[derive(Serialize, Deserialize)]
+struct Orders {
+    brief: Brief,
+    home: PathBuf,
+    fds: Vec<RawFd>,
+}
+
+pub async fn spawn(home: &Path, brief: Brief, fds: Vec<OwnedFd>) -> Result<Child> {
+    let role = if let Brief::Server { .. } = brief { "server" } else { "gateway" };
+    let orders = Orders { brief, home: home.to_owned(), fds: fds.iter().map(AsRawFd::as_raw_fd).collect() };
+    let mut command = Command::new("/proc/self/exe");
+    command
+        .arg0("roost")
+        .args(["service", role])
+        .env_remove("ANTHROPIC_API_KEY")
+        .env_remove("OPENAI_API_KEY");
+    // In a group of its own, so that Ctrl-C reaches only the supervisor.
+    command.process_group(0).stdin(Stdio::piped()).kill_on_drop(true).as_std_mut().preserved_fds(fds);
+    let mut child = command.spawn().context(format_args!("cannot start the {role}"))?;
+    if let Some(mut stdin) = child.stdin.take() {
+        stdin.write_all(&serde_json::to_vec(&orders)?).await?;
+    }
+    Ok(child)
+}
+
+pub fn run(role: Role) -> Result<()> {
+    crate::start_logging();
+    let mut json = Vec::new();
+    std::io::stdin().read_to_end(&mut json)?;
+    let Orders { brief, home, fds } = serde_json::from_slice(&json)?;
+    let mut fds = fds.into_iter().map(|fd| {
+        let fd = roost_sys::inherit(fd)?;
+        rustix::io::ioctl_fionbio(&fd, true)?;
+        Ok::<_, Error>(fd)
+    });
+    let mut fd = move || fds.next().unwrap_or_else(|| Err(Error::invalid("a descriptor is missing")));
+    let stream = |fd: OwnedFd| tokio::net::UnixStream::from_std(fd.into());
+    match (role, brief) {
+        (Role::Server, Brief::Server { mut config, url }) => {
+            let _ids = confine(&home, Some(&std::mem::replace(&mut config.folder, DATA.into())))?;
+            let announce = |has_model: bool| {
+                tracing::info!("ready at {url}");
+                match has_model {
+                    true => tracing::info!("try: roost chat \"what is on this computer?\""),
+                    false => {
+                        tracing::info!("to chat, first give it a key: roost model set claude --api anthropic")
+                    }
+                }
+            };
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime.block_on(async {
+                roost_server::run(config, fd()?.into(), stream(fd()?)?, stream(fd()?)?, announce).await
+            })
+        }
+        (Role::Gateway, Brief::Gateway(authority)) => {
+            let roots = roost_gateway::system_roots();
+            let _ids = confine(&home, None)?;
+            let runtime = tokio::runtime::Runtime::new()?;
+            let served = runtime.block_on(async {
+                roost_gateway::run(
+                    &authority,
+                    roots,
+                    stream(fd()?)?,
+                    tokio::net::UnixDatagram::from_std(fd()?.into())?,
+                )
+                .await
+            });
+            runtime.shutdown_background();
+            served
+        }
+        _ => Err(Error::invalid("the orders are for another role")),
+    }
+}
+
+const DATA: &str = "/data";
+
+/// Must come before any thread is started. The process keeps `data`, and what name resolution reads.
+fn confine(home: &Path, data: Option<&Path>) -> Result<Ids> {
+    let (ids, root) = (Ids::reserve()?, Root::new(&home.join("root"))?);
+    if let Some(data) = data {
+        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data)?;
+        let files = std::fs::read_dir(data)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+        for path in files.iter().map(PathBuf::as_path).chain([data]) {
+            std::os::unix::fs::lchown(path, Some(ids.first()), Some(ids.first()))?;
+        }
+        root.bind(data, DATA, true)?;
+    }
+    // Folders, since resolv.conf is replaced as the host's network changes.
+    let resolver = Path::new("/etc/resolv.conf")
+        .canonicalize()
+        .ok()
+        .and_then(|path| Some(path.parent()?.to_str()?.to_owned()));
+    for folder in ["/etc", "/usr", "/lib"]
+        .into_iter()
+        .chain(resolver.as_deref().filter(|folder| !folder.starts_with("/etc")))
+    {
+        root.bind(folder.as_ref(), folder, false)?;
+    }
+    root.enter()?;
+    raise_file_limit()?;
+    let (uid, gid) = (Uid::from_raw(ids.first()), Gid::from_raw(ids.first()));
+    rustix::thread::set_thread_groups(&[])?;
+    rustix::thread::set_thread_res_gid(gid, gid, gid)?;
+    rustix::thread::set_thread_res_uid(uid, uid, uid)?;
+    rustix::thread::set_no_new_privs(true)?;
+    rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
+    rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    Ok(ids)
+}
+
+/// Each computer and each connection takes a few descriptors.
+pub fn raise_file_limit() -> Result<()> {
+    let Rlimit { maximum, .. } = rustix::process::getrlimit(Resource::Nofile);
+    Ok(rustix::process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum })?)
+}

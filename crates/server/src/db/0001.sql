@@ -1,0 +1,67 @@
+-- Written in what SQLite and PostgreSQL have in common. Times are seconds since 1970.
+
+CREATE TABLE users (
+    id TEXT PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE
+);
+
+CREATE TABLE api_keys (
+    -- SHA-256 of the key's random part.
+    hash TEXT PRIMARY KEY,
+    user_id TEXT NOT NULL REFERENCES users (id),
+    label TEXT NOT NULL
+);
+
+-- Whose each computer is. Its node holds its state.
+CREATE TABLE computers (
+    id TEXT PRIMARY KEY,
+    user_id TEXT NOT NULL REFERENCES users (id),
+    name TEXT NOT NULL,
+    rules TEXT NOT NULL,
+    UNIQUE (user_id, name)
+);
+
+CREATE TABLE routes (
+    host TEXT PRIMARY KEY,
+    url TEXT NOT NULL,
+    ca TEXT
+);
+
+CREATE TABLE models (
+    name TEXT PRIMARY KEY,
+    api TEXT NOT NULL,
+    url TEXT NOT NULL,
+    model TEXT,
+    sealed_key TEXT NOT NULL,
+    -- The lowest is the default.
+    rank BIGINT NOT NULL
+);
+
+CREATE TABLE conversations (
+    id TEXT PRIMARY KEY,
+    user_id TEXT NOT NULL REFERENCES users (id),
+    name TEXT NOT NULL,
+    agent TEXT NOT NULL,
+    computer_id TEXT REFERENCES computers (id) ON DELETE SET NULL,
+    last_seq BIGINT NOT NULL DEFAULT 0,
+    -- The last message, and the last one whose turn has ended.
+    last_message BIGINT NOT NULL DEFAULT 0,
+    last_answered BIGINT NOT NULL DEFAULT 0,
+    -- Where the turn and its harness stand, as JSON. It changes together with the entries.
+    progress TEXT NOT NULL DEFAULT '{}',
+    UNIQUE (user_id, name)
+);
+
+CREATE INDEX conversations_by_computer ON conversations (computer_id);
+
+CREATE TABLE entries (
+    conversation_id TEXT NOT NULL REFERENCES conversations (id) ON DELETE CASCADE,
+    seq BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    -- Present on entries that must be stored once however often they are sent.
+    once TEXT,
+    body TEXT NOT NULL,
+    PRIMARY KEY (conversation_id, seq)
+);
+
+CREATE UNIQUE INDEX entries_once ON entries (conversation_id, once) WHERE once IS NOT NULL;

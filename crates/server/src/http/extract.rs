@@ -1,0 +1,112 @@
+//! Requests in, and errors out, all in one shape.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
+use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use roost_api::conversation::Conversation;
+use roost_wire::{Error, Kind};
+use serde::de::DeserializeOwned;
+
+use crate::App;
+use crate::db::{Owned, User};
+
+pub type Answer<T> = Result<T, Refusal>;
+
+pub struct Refusal(pub Error);
+
+impl<E: Into<Error>> From<E> for Refusal {
+    fn from(error: E) -> Self {
+        Self(error.into())
+    }
+}
+
+impl IntoResponse for Refusal {
+    fn into_response(self) -> Response {
+        let status = match self.0.kind {
+            Kind::Invalid | Kind::NoCommand => StatusCode::BAD_REQUEST,
+            Kind::Unauthorized => StatusCode::UNAUTHORIZED,
+            Kind::Forbidden => StatusCode::FORBIDDEN,
+            Kind::NotFound => StatusCode::NOT_FOUND,
+            Kind::Conflict => StatusCode::CONFLICT,
+            Kind::Exhausted => StatusCode::INSUFFICIENT_STORAGE,
+            Kind::Disconnected => StatusCode::SERVICE_UNAVAILABLE,
+            Kind::Failed => StatusCode::INTERNAL_SERVER_ERROR,
+        };
+        (status, axum::Json(self.0)).into_response()
+    }
+}
+
+/// A JSON body, whatever its content type says.
+pub struct Given<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Given<T> {
+    type Rejection = Refusal;
+
+    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        let too_large = |_| {
+            Error::invalid(format_args!("the body was cut short, or is over {} MiB", super::MAX_JSON >> 20))
+        };
+        let bytes = Bytes::from_request(request, state).await.map_err(too_large)?;
+        Ok(Self(
+            serde_json::from_slice(&bytes)
+                .map_err(|error| Error::invalid(format_args!("the body is wrong: {error}")))?,
+        ))
+    }
+}
+
+pub struct Asked<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Asked<T> {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        Ok(Self(Query::try_from_uri(&parts.uri).map_err(Error::invalid)?.0))
+    }
+}
+
+impl<S: Sync> FromRequestParts<S> for User {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        Ok(parts
+            .extensions
+            .get()
+            .cloned()
+            .ok_or_else(|| Error::new(Kind::Unauthorized, "no key was given"))?)
+    }
+}
+
+async fn segment(parts: &mut Parts, name: &str) -> Answer<String> {
+    let Path(mut all) =
+        Path::<HashMap<String, String>>::from_request_parts(parts, &()).await.map_err(Error::invalid)?;
+    Ok(all.remove(name).unwrap_or_default())
+}
+
+/// The computer that the path names, if it is the user's.
+impl FromRequestParts<Arc<App>> for Owned {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
+        let user = User::from_request_parts(parts, app).await?;
+        Ok(app.db.computer(&user, &segment(parts, "computer").await?).await?)
+    }
+}
+
+/// The conversation that the path names, if it is the user's.
+pub struct Theirs(pub Conversation);
+
+impl FromRequestParts<Arc<App>> for Theirs {
+    type Rejection = Refusal;
+
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
+        let (user, name) =
+            (User::from_request_parts(parts, app).await?, segment(parts, "conversation").await?);
+        let missing = || Error::not_found(format_args!("there is no conversation named {name:?}"));
+        Ok(Self(app.db.conversation(&user, &name).await?.ok_or_else(missing)?))
+    }
+}

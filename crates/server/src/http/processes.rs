@@ -1,0 +1,179 @@
+//! Commands: over a WebSocket as they run, or in one request.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
+use axum::response::Response;
+use bytes::Bytes;
+use futures_util::stream::SplitSink;
+use futures_util::{SinkExt, StreamExt};
+use roost_api::http::{FromClient, Ran, Run, ToClient};
+use roost_wire::channel::{Lane, MAX_CONTROL};
+use roost_wire::guest::{Command, Control};
+use roost_wire::{Error, Result};
+
+use super::Shared;
+use super::extract::{Answer, Given};
+use crate::App;
+use crate::db::Owned;
+use crate::process::{Address, Output, Process};
+
+const MAX_COLLECTED: usize = 16 << 20;
+
+/// A process that is killed if whoever started it goes away before it ends.
+pub struct Leashed {
+    app: Arc<App>,
+    pub process: Option<Process>,
+}
+
+impl Leashed {
+    pub fn start(app: &Arc<App>, computer: &Owned, command: Command) -> Self {
+        Self { app: Arc::clone(app), process: Some(Process::start(app, &computer.id, command)) }
+    }
+
+    pub async fn next(&mut self) -> Result<Output> {
+        let next = self.process.as_mut().ok_or_else(|| Error::failed("the process has ended"))?.next().await;
+        self.process.take_if(|_| matches!(next, Ok(Output::Exited(_)) | Err(_)));
+        next
+    }
+
+    pub fn input(&self) -> Result<tokio::sync::mpsc::Sender<Bytes>> {
+        self.process
+            .as_ref()
+            .map(|process| process.input.clone())
+            .ok_or_else(|| Error::failed("the process has ended"))
+    }
+
+    /// Waits for the end, and keeps the output.
+    pub async fn collect(&mut self) -> Result<Ran> {
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        while stdout.len() + stderr.len() <= MAX_COLLECTED {
+            match self.next().await? {
+                Output::Attached { .. } => {}
+                Output::Data(Lane::Main, bytes) => stdout.extend_from_slice(&bytes),
+                Output::Data(Lane::Stderr, bytes) => stderr.extend_from_slice(&bytes),
+                Output::Exited(exit) => {
+                    let [stdout, stderr] =
+                        [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+                    return Ok(Ran { exit, stdout, stderr });
+                }
+            }
+        }
+        Err(Error::invalid(format_args!(
+            "the command wrote more than {} MiB, and was killed",
+            MAX_COLLECTED >> 20
+        ))
+        .hint("stream it over the WebSocket, as `roost exec` does"))
+    }
+}
+
+impl Drop for Leashed {
+    fn drop(&mut self) {
+        let (Some(mut process), app) = (self.process.take(), Arc::clone(&self.app)) else { return };
+        tokio::spawn(async move {
+            // It may be only just starting.
+            if process.address.boot.is_none() {
+                process.next().await?;
+            }
+            app.control(&process.address, Control::Kill).await?;
+            while !matches!(process.next().await?, Output::Exited(_)) {}
+            Ok::<_, Error>(())
+        });
+    }
+}
+
+pub async fn run(State(app): Shared, computer: Owned, Given(run): Given<Run>) -> Answer<Json<Ran>> {
+    let mut process = Leashed::start(&app, &computer, run.command);
+    let input = process.input()?;
+    tokio::spawn(async move { input.send(run.stdin.into()).await.and(input.send(Bytes::new()).await) });
+    Ok(Json(process.collect().await?))
+}
+
+pub async fn socket(State(app): Shared, computer: Owned, upgrade: WebSocketUpgrade) -> Response {
+    upgrade.max_message_size(MAX_CONTROL).on_upgrade(async move |socket| {
+        let (mut to_client, mut from_client) = socket.split();
+        let last = match attend(&app, &computer, &mut to_client, &mut from_client).await {
+            Ok(None) => None,
+            Ok(Some(exit)) => Some(ToClient::Exit(exit)),
+            Err(error) => Some(ToClient::Error(error)),
+        };
+        if let Some(last) = last {
+            let _ = tell(&mut to_client, &last).await;
+        }
+        let _ = to_client.close().await;
+        // Closing with input unread would reset the connection, and could take the exit with it.
+        let _ = tokio::time::timeout(std::time::Duration::from_secs(30), from_client.count()).await;
+    })
+}
+
+type Sink = SplitSink<WebSocket, Message>;
+
+async fn tell(client: &mut Sink, message: &ToClient) -> Result<()> {
+    Ok(client.send(serde_json::to_string(message)?.into()).await?)
+}
+
+fn parse(text: &str) -> Result<FromClient> {
+    serde_json::from_str(text).map_err(|error| Error::invalid(format_args!("a message is wrong: {error}")))
+}
+
+/// Returns the exit, unless the client leaves first.
+async fn attend(
+    app: &Arc<App>,
+    computer: &Owned,
+    to_client: &mut Sink,
+    from_client: &mut futures_util::stream::SplitStream<WebSocket>,
+) -> Result<Option<roost_wire::guest::Exit>> {
+    let Some(Ok(Message::Text(first))) = from_client.next().await else { return Ok(None) };
+    let mut leashed = match parse(&first)? {
+        FromClient::Start(command) => Leashed::start(app, computer, command),
+        FromClient::Attach(process) => {
+            let address = Address { computer: computer.id.clone(), process, boot: None };
+            Leashed { app: Arc::clone(app), process: Some(Process::attach(app, address, None, None)) }
+        }
+        _ => return Err(Error::invalid("the first message must be `start` or `attach`")),
+    };
+    let (input, Output::Attached { pid, .. }) = (leashed.input()?, leashed.next().await?) else {
+        return Ok(None);
+    };
+    let Some(address) = leashed.process.as_ref().map(|process| process.address.clone()) else {
+        return Ok(None);
+    };
+    tell(to_client, &ToClient::Started { process: address.process.clone(), pid }).await?;
+
+    let output = async {
+        loop {
+            match leashed.next().await? {
+                Output::Attached { .. } => {}
+                Output::Data(lane, bytes) => {
+                    to_client.send([&[lane as u8 + 1], &bytes[..]].concat().into()).await?
+                }
+                Output::Exited(exit) => return Ok(Some(exit)),
+            }
+        }
+    };
+    let mut is_detached = false;
+    let listen = async {
+        while let Some(Ok(message)) = from_client.next().await {
+            // A process that has ended takes no more input, and its exit is on its way.
+            match message {
+                Message::Binary(bytes) if !bytes.is_empty() => drop(input.send(bytes).await),
+                Message::Text(text) => match parse(&text)? {
+                    FromClient::EndInput => drop(input.send(Bytes::new()).await),
+                    FromClient::Control(control) => drop(app.control(&address, control).await),
+                    FromClient::Detach => {
+                        is_detached = true;
+                        break;
+                    }
+                    _ => return Err(Error::invalid("a socket serves one process")),
+                },
+                _ => {}
+            }
+        }
+        Ok(None)
+    };
+    let ended = tokio::select! { ended = output => ended, left = listen => left };
+    leashed.process.take_if(|_| is_detached);
+    ended
+}

@@ -1,0 +1,96 @@
+//! The server: who may do what, the database, conversations, and the HTTP API over them.
+//!
+//! It runs unprivileged, and reaches computers only by asking its node.
+
+mod computers;
+mod conversation;
+mod db;
+mod http;
+mod process;
+mod sealing;
+mod settings;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use roost_api::gateway::Api;
+use roost_wire::Result;
+use roost_wire::channel::{self, Channel};
+use serde::{Deserialize, Serialize};
+use tokio::net::UnixStream;
+use tokio_util::sync::CancellationToken;
+use url::Url;
+
+use crate::conversation::Conversations;
+use crate::db::Db;
+use crate::sealing::Sealer;
+
+#[derive(Serialize, Deserialize)]
+pub struct Config {
+    /// Where the database is kept.
+    pub folder: PathBuf,
+    pub owner_key: String,
+    /// Encrypts the keys in the database, and is kept outside it.
+    pub sealing_key: [u8; 32],
+    /// Models from the environment. They are never stored.
+    pub ambient_models: Vec<(Api, Option<Url>, String)>,
+}
+
+struct App {
+    db: Db,
+    node: Channel,
+    gateway: Channel,
+    sealer: Sealer,
+    ambient_models: Vec<settings::KeyedModel>,
+    /// Held from reading a setting until the gateway has it, so that the two never disagree.
+    configuring: tokio::sync::Mutex<()>,
+    conversations: Conversations,
+    closing: CancellationToken,
+}
+
+/// Serves until told to go down, or until the node or the gateway is gone. `on_ready` is called
+/// once a computer can be created, and is told whether a model is set.
+pub async fn run(
+    config: Config,
+    listener: std::net::TcpListener,
+    node: UnixStream,
+    gateway: UnixStream,
+    on_ready: impl FnOnce(bool),
+) -> Result<()> {
+    listener.set_nonblocking(true)?;
+    let app = tokio::select! {
+        app = start(config, node, gateway) => app?,
+        failed = http::serve_starting(listener.try_clone()?) => return failed,
+    };
+    on_ready(!app.models().await?.is_empty());
+    tokio::select! {
+        served = http::serve(Arc::clone(&app), listener) => served,
+        failed = app.forget_deleted() => failed,
+        ended = app.gateway.ended() => Err(ended),
+    }
+}
+
+async fn start(config: Config, node: UnixStream, gateway: UnixStream) -> Result<Arc<App>> {
+    let connect = |socket: UnixStream| {
+        let (reader, writer) = socket.into_split();
+        channel::connect(reader, writer)
+    };
+    let db = Db::open(&config.folder.join("roost.db")).await?;
+    db.set_owner_key(&config.owner_key).await?;
+    let app = Arc::new(App {
+        db,
+        gateway: connect(gateway).await?,
+        node: connect(node).await?,
+        sealer: Sealer::new(&config.sealing_key)?,
+        ambient_models: config.ambient_models.into_iter().map(settings::ambient).collect::<Result<_>>()?,
+        configuring: Default::default(),
+        conversations: Conversations::default(),
+        closing: CancellationToken::new(),
+    });
+    app.configure_gateway().await?;
+    app.reconcile().await?;
+    for conversation in app.db.unfinished_conversations().await? {
+        app.advance(conversation);
+    }
+    Ok(app)
+}
