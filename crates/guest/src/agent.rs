@@ -39,15 +39,19 @@ impl Agent {
     async fn answer(self: Arc<Self>, mut stream: Stream) {
         let outcome = match stream.rx.control().await {
             Ok(Request::Activate(identity)) => {
+                let is_new_boot = self.identity.lock().token() != identity.token;
                 let activated = self.on_disk(|disk| disk::thaw(disk)).and_then(|()| {
                     self.spawner.limit_cpus(identity.cpus);
                     self.identity.lock().apply(identity, self.disk.as_ref())
                 });
+                if is_new_boot {
+                    self.processes.kill_token_holders().await;
+                }
                 return stream.tx.reply(activated.map(|()| self.times)).await;
             }
             Ok(Request::Attach(mut attach)) => {
                 if let Some(command) = &mut attach.command
-                    && let Some(variable) = command.token_variable.take()
+                    && let Some(variable) = command.token_variable.clone()
                 {
                     command.env.insert(variable, self.identity.lock().token().to_owned());
                 }

@@ -22,7 +22,7 @@ static IMAGES: [Image; 2] = [
     Image {
         name: "systemd",
         has_own_init: true,
-        extra_packages: ",dbus,docker-cli,docker.io,kmod,systemd-sysv",
+        extra_packages: ",dbus,docker-cli,docker.io,e2fsprogs,kmod,systemd-sysv",
     },
 ];
 

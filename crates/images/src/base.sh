@@ -6,6 +6,8 @@ cd "$1"
 chroot . useradd --create-home --uid 1000 --shell /bin/bash --groups sudo user
 echo '%sudo ALL=(ALL:ALL) NOPASSWD: ALL' >etc/sudoers.d/roost
 echo 'Defaults env_keep += "SSL_CERT_FILE REQUESTS_CA_BUNDLE NODE_EXTRA_CA_CERTS"' >>etc/sudoers.d/roost
+# The account check starts a helper that takes most of a second on gVisor, and has nothing to find.
+echo 'Defaults !pam_acct_mgmt' >>etc/sudoers.d/roost
 chmod 440 etc/sudoers.d/roost
 
 chroot . git config --system user.name 'Roost Agent'

@@ -11,6 +11,7 @@ mod service;
 
 use clap::Parser;
 use roost_wire::{Kind, Result};
+use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::{Cli, Command};
 use crate::output::Output;
@@ -34,6 +35,14 @@ fn run(command: Command, output: Output) -> Result<i32> {
     let outcome = runtime.block_on(commands::run(command, output));
     runtime.shutdown_background();
     outcome
+}
+
+/// Catches SIGTERM and SIGINT from now on, and ends at the first.
+fn termination() -> Result<impl Future<Output = ()>> {
+    let (mut term, mut int) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! { _ = term.recv() => {}, _ = int.recv() => {} }
+    })
 }
 
 /// For the commands that report what they are doing as they go.

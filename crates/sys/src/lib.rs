@@ -67,3 +67,26 @@ pub fn reseed(urandom: impl AsFd, seed: &[u8; 32]) -> io::Result<()> {
     }
     Ok(())
 }
+
+/// The rate of the processor's time stamp counter in kHz, on x86. Takes a twentieth of a second.
+pub fn tsc_khz() -> Option<u64> {
+    #[cfg(target_arch = "x86_64")]
+    {
+        // The closest pair of many, in case the thread is descheduled between the two clocks.
+        let read = || {
+            let attempt = |_| {
+                // SAFETY: every x86-64 processor has the instruction, and it touches no memory.
+                let ticks = || unsafe { std::arch::x86_64::_rdtsc() };
+                let (before, now, after) = (ticks(), std::time::Instant::now(), ticks());
+                (after.wrapping_sub(before), after, now)
+            };
+            (0..16).map(attempt).min()
+        };
+        let (_, first, started) = read()?;
+        std::thread::sleep(std::time::Duration::from_millis(50));
+        let (_, last, ended) = read()?;
+        Some((u128::from(last.wrapping_sub(first)) * 1_000_000 / (ended - started).as_nanos()) as u64)
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    None
+}

@@ -24,11 +24,13 @@ pub fn target(destination: &Path, name: &Path) -> PathBuf {
 
 /// Links inside a folder are stored as links. Sockets, pipes and devices are left out.
 pub fn pack(source: &Path, to: impl Write) -> Result<()> {
+    let unreadable = |path: &Path| format!("cannot read {}", path.display());
+    // First, because even an archive that fails gets its ending written.
+    let mut opened = File::open(source).context(unreadable(source))?;
     let mut archive = tar::Builder::new(to);
     archive.follow_symlinks(false);
     archive.sparse(false);
-    let unreadable = |path: &Path| format!("cannot read {}", path.display());
-    if source.metadata().context(unreadable(source))?.is_dir() {
+    if opened.metadata()?.is_dir() {
         archive.append_dir(".", source.join("."))?;
         let mut folders = vec![PathBuf::new()];
         while let Some(folder) = folders.pop() {
@@ -44,7 +46,7 @@ pub fn pack(source: &Path, to: impl Write) -> Result<()> {
             }
         }
     } else {
-        archive.append_file("file", &mut File::open(source).context(unreadable(source))?)?;
+        archive.append_file("file", &mut opened)?;
     }
     Ok(archive.into_inner()?.flush()?)
 }

@@ -36,6 +36,7 @@ pub struct Processes(Arc<Mutex<Table>>);
 struct Process {
     job: Job,
     is_terminal: bool,
+    holds_token: bool,
     /// The far end of stdin until it is closed, and how much has gone into it.
     input: Mutex<(Option<Arc<Fd>>, u64)>,
     log: Mutex<Log>,
@@ -80,6 +81,15 @@ impl Processes {
         process.job.control(control).await
     }
 
+    /// After a fork or a rollback, an agent that was at work must not do that work again.
+    pub async fn kill_token_holders(&self) {
+        let all: Vec<_> =
+            self.0.lock().processes.values().filter_map(|cell| cell.get()?.clone().ok()).collect();
+        for process in all.iter().filter(|process| process.holds_token) {
+            let _ = process.job.control(Control::Kill).await;
+        }
+    }
+
     fn find(&self, id: &str) -> Result<Arc<Process>> {
         let found = self.0.lock().processes.get(id).and_then(|cell| cell.get().cloned());
         found.unwrap_or_else(|| Err(Error::not_found("the process is gone")))
@@ -87,12 +97,18 @@ impl Processes {
 
     async fn start(&self, spawner: &Spawner, id: &str, mut command: Command) -> Result<Arc<Process>> {
         command.env.insert(TAG.to_owned(), id.to_owned());
-        let is_terminal = command.terminal.is_some();
+        let (is_terminal, holds_token) = (command.terminal.is_some(), command.token_variable.is_some());
         let Stdio { theirs, input, outputs } = command.terminal.map_or_else(Stdio::pipes, Stdio::terminal)?;
         let (job, exit) = Job::start(&spawner.orders, command, theirs.each_ref().map(AsFd::as_fd)).await?;
         let input = Mutex::new((Some(Arc::new(input)), 0));
-        let process =
-            Arc::new(Process { job, is_terminal, input, log: Mutex::default(), log_changed: Notify::new() });
+        let process = Arc::new(Process {
+            job,
+            is_terminal,
+            holds_token,
+            input,
+            log: Mutex::default(),
+            log_changed: Notify::new(),
+        });
 
         let (recorded, table, id) = (Arc::clone(&process), Arc::clone(&self.0), id.to_owned());
         tokio::spawn(async move {

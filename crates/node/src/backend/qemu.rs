@@ -7,6 +7,7 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::net::{UnixListener, UnixStream};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use roost_api::computer::{self, MIB};
@@ -19,6 +20,8 @@ use crate::folder::Folder;
 use crate::jail::{self, Jail, Program, Site, network};
 
 const IS_ARM: bool = cfg!(target_arch = "aarch64");
+
+static TSC_KHZ: LazyLock<Option<u64>> = LazyLock::new(roost_sys::tsc_khz);
 
 pub struct Qemu {
     build: Artifact,
@@ -63,7 +66,11 @@ impl Qemu {
             line += &format!(" -drive id=ro{id},file={path},format=raw,if=none,readonly=on,file.locking=off");
             line += &format!(" -device virtio-blk-device,drive=ro{id}");
         }
-        let origin = match vm::kernel_args(launch, console) {
+        // An emulated kernel cannot measure the rate on a busy host, and then hangs.
+        let rate = (!self.kvm && matches!(launch.origin, Origin::Boot { .. })).then(|| *TSC_KHZ).flatten();
+        let clock =
+            rate.map(|khz| format!("tsc_early_khz={khz} tsc=reliable no_timer_check")).unwrap_or_default();
+        let origin = match vm::kernel_args(launch, &format!("{console} {clock}")) {
             Some(args) => {
                 ["-kernel", "/vmlinux", "-initrd", "/initramfs", "-append", &args].map(str::to_owned).to_vec()
             }

@@ -384,7 +384,8 @@ async fn trouble(machine: Option<&Machine>, state: State) -> Event {
     };
     let disconnected = async {
         let Ok(channel) = machine.channel() else { return std::future::pending().await };
-        tracing::debug!("{}", channel.ended().await);
+        let why = channel.ended().await;
+        tracing::debug!("{why}");
         // Time for a dying machine to be seen as dead, and a limit on how fast a guest can do this.
         tokio::time::sleep(Duration::from_millis(200)).await;
     };

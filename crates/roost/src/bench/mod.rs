@@ -64,7 +64,7 @@ pub async fn run(options: Options, output: Output) -> Result<()> {
     }
     crate::home::require_root("bench")?;
     crate::start_logging();
-    let mut interrupted = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::interrupt())?;
+    let interrupted = crate::termination()?;
     let mut rig = Rig::start(options.backend).await?;
     let measure = async {
         let mut rows = Vec::new();
@@ -82,7 +82,8 @@ pub async fn run(options: Options, output: Output) -> Result<()> {
         }
         Ok(rows)
     };
-    let rows = tokio::select! { rows = measure => rows, _ = interrupted.recv() => Err(Error::failed("interrupted")) };
+    let rows =
+        tokio::select! { rows = measure => rows, () = interrupted => Err(Error::failed("interrupted")) };
     let rows = rig.stop().await.and(rows)?;
     output.show(&rows, |rows| {
         let row = |row: &Row| {

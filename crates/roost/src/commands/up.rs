@@ -11,7 +11,6 @@ use roost_api::http::Owner;
 use roost_node::Node;
 use roost_wire::{Context, Error, Result};
 use rustix::process::Signal;
-use tokio::signal::unix::{SignalKind, signal};
 use url::Url;
 
 use crate::cli::Choice;
@@ -35,8 +34,7 @@ pub async fn up(listen: Option<SocketAddr>, backend: Option<Choice>) -> Result<(
 
     crate::start_logging();
     service::raise_file_limit()?;
-    let (mut terminated, mut interrupted) =
-        (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let terminated = crate::termination()?;
     let _lock = home.take()?;
     let Secrets { owner_key, sealing_key, authority } = home.secrets()?;
     home.publish(&Owner { url: url.clone(), token: owner_key.clone() })?;
@@ -69,8 +67,7 @@ pub async fn up(listen: Option<SocketAddr>, backend: Option<Choice>) -> Result<(
     };
     let outcome = tokio::select! {
         failed = serve => failed,
-        _ = terminated.recv() => Ok(()),
-        _ = interrupted.recv() => Ok(()),
+        () = terminated => Ok(()),
         status = server.wait() => match status? {
             status if status.success() => Ok(()),
             status => Err(Error::failed(format_args!("the server ended, with {status}")).hint("`roost up` takes the computers back")),

@@ -73,7 +73,7 @@ fn spec(args: &[&str], shape: Shape) -> Value {
             "env": ["PATH=/usr/bin"],
             "user": { "uid": 0, "gid": 0 },
             "capabilities": { "bounding": all, "effective": all, "permitted": all },
-            "rlimits": [{ "type": "RLIMIT_NOFILE", "soft": 4096, "hard": 1 << 20 }],
+            "rlimits": [{ "type": "RLIMIT_NOFILE", "soft": 4096, "hard": 65536 }],
         },
         // A deleted file that is held open fails a checkpoint, unless it is on a tmpfs.
         "mounts": [tmpfs("/tmp", 1777, shape.memory / 2), tmpfs("/dev/shm", 1777, shape.memory / 4), tmpfs("/run", 755, shape.memory / 8)],

@@ -1,0 +1,89 @@
+//! Templates, forks and checkpoints.
+
+use std::collections::HashSet;
+
+use crate::support::{Roost, scaled};
+
+on_each_backend!(
+    copies_of_a_template_share_no_randomness,
+    a_fork_has_the_processes_and_a_life_of_its_own,
+    a_rollback_restores_memory_and_disk_together
+);
+
+fn copies_of_a_template_share_no_randomness(backend: &'static str) {
+    let (roost, count) = (Roost::start_with(backend, "pool = 1"), scaled(3, 8));
+    let mut seen = HashSet::new();
+    for number in 0..count {
+        roost.ok(&format!("create c{number}"));
+        let script =
+            "od -An -N16 -tx8 /dev/urandom; echo $SRANDOM $RANDOM; hostname; sudo cat /run/roost/token";
+        seen.extend(roost.sh(&format!("c{number}"), script).lines().map(str::to_owned));
+        roost.ok(&format!("rm c{number}"));
+    }
+    assert_eq!(seen.len(), 4 * count, "{seen:?}");
+}
+
+/// A process whose memory holds a count, which each question raises.
+fn start_counter(roost: &Roost) -> impl Fn(&str) -> String {
+    roost.sh("a", "mkdir /dev/shm/c");
+    roost.background(
+        "a",
+        "cd /dev/shm/c; while sleep 0.1; do if [ -e ask ]; then rm ask; echo $((++count)) > answer; fi; done",
+    );
+    |name| {
+        roost.sh(
+            name,
+            "cd /dev/shm/c; rm -f answer; touch ask; until [ -s answer ]; do sleep 0.1; done; cat answer",
+        )
+    }
+}
+
+fn a_fork_has_the_processes_and_a_life_of_its_own(backend: &'static str) {
+    let roost = Roost::with_computer(backend);
+    let count = start_counter(&roost);
+    assert_eq!(count("a"), "1");
+    roost.ok("allow a kept.test");
+    roost.sh("a", "echo before > file");
+    let names: Vec<_> = (0..scaled(2, 20)).map(|number| format!("f{number}")).collect();
+    assert_eq!(roost.json(&format!("fork a {}", names.join(" "))).as_array().unwrap().len(), names.len());
+
+    let mut identities = HashSet::new();
+    for name in names.iter().map(String::as_str).chain(["a"]) {
+        assert_eq!(count(name), "2");
+        assert_eq!(roost.sh(name, "hostname >> file; cat file"), format!("before\n{name}"));
+        identities.extend(
+            roost
+                .sh(name, "od -An -N16 -tx8 /dev/urandom; sudo cat /run/roost/token")
+                .lines()
+                .map(str::to_owned),
+        );
+    }
+    assert_eq!(identities.len(), 2 * (names.len() + 1));
+    assert_eq!(roost.json("show f0")["network"]["allow"][0], "kept.test");
+    roost.run("fork a new f0").fails(&["already a computer named f0"]);
+    roost.ok("rm a");
+    roost.ok("sleep f0");
+    assert_eq!(count("f0"), "3");
+    roost.assert_nothing_left_behind();
+}
+
+fn a_rollback_restores_memory_and_disk_together(backend: &'static str) {
+    let roost = Roost::with_computer(backend);
+    let count = start_counter(&roost);
+    roost.sh("a", "echo early > file");
+    assert_eq!(count("a"), "1");
+    roost.ok("checkpoint a early");
+    assert_eq!(count("a"), "2");
+    roost.ok("checkpoint a late");
+    for rest in ["wake a", "sleep a", "stop a"] {
+        roost.sh("a", "echo spoiled > file");
+        roost.ok(rest);
+        roost.ok("rollback a early");
+        assert_eq!((count("a"), roost.sh("a", "cat file")), ("2".into(), "early".into()), "after `{rest}`");
+    }
+    roost.ok("rollback a late");
+    assert_eq!(count("a"), "3");
+    roost.run("checkpoint a early").fails(&["already has"]);
+    roost.run("rollback a ../early").fails(&["no checkpoint", "early, late"]);
+    roost.assert_nothing_left_behind();
+}

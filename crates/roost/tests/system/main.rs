@@ -1,0 +1,31 @@
+//! roost as its users run it: the real program, real guests, and the real Claude Code.
+//! Only the hosted model and the sites that guests visit are played by local servers.
+//!
+//! These need root. `scripts/test` runs them, and `scripts/soak` runs them at full length.
+#![allow(clippy::unwrap_used)]
+
+/// Makes a test of each function for each backend.
+macro_rules! on_each_backend {
+    ($($test:ident),* $(,)?) => {
+        mod gvisor {
+            $(#[test] fn $test() { super::$test("gvisor") })*
+        }
+        mod qemu {
+            $(#[test] fn $test() { super::$test("qemu") })*
+        }
+        mod firecracker {
+            $(#[test] #[ignore = "needs KVM; run by scripts/test-firecracker"] fn $test() { super::$test("firecracker") })*
+        }
+    };
+}
+
+mod chat;
+mod commands;
+mod copies;
+mod crashes;
+mod errors;
+mod gateway;
+mod isolation;
+mod lifecycle;
+mod resources;
+mod support;
