@@ -65,10 +65,14 @@ async fn forward(site: &Site, host: &str, mut request: Request<Incoming>) -> Res
     *request.uri_mut() =
         format!("{}{path}", target.base).parse().map_err(Error::from).map_err(unreachable)?;
     // The pool picks the version, and names the host from the URI.
-    *request.version_mut() = Version::HTTP_11;
+    let is_http1 = std::mem::replace(request.version_mut(), Version::HTTP_11) != Version::HTTP_2;
     request.headers_mut().remove(header::HOST);
     let mut response = target.pool.request(request).await.map_err(Error::from).map_err(unreachable)?;
     strip_hop_headers(response.headers_mut());
+    if matches!(permit.access(), Access::Model(_)) && is_http1 {
+        // A connection kept over a sleep is dead, and costs the harness a failed try and a pause.
+        response.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+    }
     *response.version_mut() = Version::HTTP_11;
     Ok(response.map(Either::Left))
 }

@@ -293,8 +293,14 @@ impl Node {
     async fn join_guest(&self, id: &str, reach: &Reach, mut stream: Stream) {
         let enter = async {
             // The channel is not kept: it must end when the computer lets go of it.
-            let Visit { channel, boot, in_use } = self.find(id)?.visit(reach).await?;
-            channel.open().map(|guest| (guest, boot, in_use))
+            loop {
+                let Visit { channel, boot, in_use } = self.find(id)?.visit(reach).await?;
+                match channel.open() {
+                    Ok(guest) => return Ok((guest, boot, in_use)),
+                    // It has ended, and the computer is about to reconnect.
+                    Err(_) => tokio::time::sleep(std::time::Duration::from_millis(20)).await,
+                }
+            }
         };
         // The server says nothing before the reply, unless it gives up waiting.
         match tokio::select! { entered = enter => entered, _ = stream.rx.next() => return } {

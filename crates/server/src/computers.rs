@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 
-use roost_api::computer::Computer;
+use roost_api::computer::{Computer, Step};
 use roost_api::conversation::Body;
 use roost_api::gateway::{self, Pattern, Rules};
 use roost_api::http::NewComputer;
@@ -67,8 +67,14 @@ impl App {
     }
 
     pub async fn act(&self, computer: &Owned, action: Action) -> Result<Computer> {
-        let done = self.node.call(&Request::Act { id: computer.id.clone(), action: action.clone() }).await?;
+        let mut done: Computer =
+            self.node.call(&Request::Act { id: computer.id.clone(), action: action.clone() }).await?;
         match action {
+            Action::Show => {
+                done.timeline.extend(
+                    self.harness_starts.lock().get(&computer.id).map(|took| Step::new("harness", *took)),
+                );
+            }
             Action::Remove => self.forget(&computer.id).await?,
             Action::Rollback(label) => {
                 let notice =
@@ -133,6 +139,7 @@ impl App {
     }
 
     async fn forget(&self, id: &str) -> Result<()> {
+        self.harness_starts.lock().remove(id);
         self.send_rules(id, None).await?;
         self.db.remove_computer(id).await
     }

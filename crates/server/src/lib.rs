@@ -10,8 +10,10 @@ mod process;
 mod sealing;
 mod settings;
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use roost_api::gateway::Api;
 use roost_wire::Result;
@@ -45,6 +47,8 @@ struct App {
     /// Held from reading a setting until the gateway has it, so that the two never disagree.
     configuring: tokio::sync::Mutex<()>,
     conversations: Conversations,
+    /// How long the last harness on each computer took to start, for its timeline.
+    harness_starts: parking_lot::Mutex<HashMap<String, Duration>>,
     closing: CancellationToken,
 }
 
@@ -85,6 +89,7 @@ async fn start(config: Config, node: UnixStream, gateway: UnixStream) -> Result<
         ambient_models: config.ambient_models.into_iter().map(settings::ambient).collect::<Result<_>>()?,
         configuring: Default::default(),
         conversations: Conversations::default(),
+        harness_starts: Default::default(),
         closing: CancellationToken::new(),
     });
     app.configure_gateway().await?;

@@ -2,7 +2,9 @@
 
 use std::io;
 
-pub use libc::{ENOSYS, EPERM, SYS_close_range, SYS_kill};
+pub use libc::{
+    ENOSYS, EPERM, SYS_close_range, SYS_kill, SYS_prlimit64, SYS_rt_sigqueueinfo, SYS_tgkill, SYS_tkill,
+};
 
 use crate::check;
 

@@ -10,13 +10,21 @@ use crate::link::Link;
 pub fn boot() -> Result<Booted> {
     let init_started = super::uptime();
     let link = Link::stdio()?;
-    seccomp::refuse(&[
-        // gVisor refuses this common form as invalid. Programs have a fallback for a missing call.
-        Refusal { call: seccomp::SYS_close_range, argument: 1, equals: u32::MAX, errno: seccomp::ENOSYS },
-        // Unlike Linux, gVisor lets a namespace kill its own first process.
-        Refusal { call: seccomp::SYS_kill, argument: 0, equals: 1, errno: seccomp::EPERM },
-    ])
-    .context("cannot install the system call filter")?;
+    // gVisor refuses this common form as invalid. Programs have a fallback for a missing call.
+    let close_all =
+        Refusal { call: seccomp::SYS_close_range, argument: 1, equals: u32::MAX, errno: seccomp::ENOSYS };
+    // Unlike Linux, gVisor does not shield a namespace's first process from the rest.
+    let at_init = [
+        seccomp::SYS_kill,
+        seccomp::SYS_tkill,
+        seccomp::SYS_tgkill,
+        seccomp::SYS_rt_sigqueueinfo,
+        seccomp::SYS_prlimit64,
+    ];
+    let mut refusals =
+        Vec::from(at_init.map(|call| Refusal { call, argument: 0, equals: 1, errno: seccomp::EPERM }));
+    refusals.push(close_all);
+    seccomp::refuse(&refusals).context("cannot install the system call filter")?;
     // As on Debian, a debugger may attach to any process of its user.
     std::fs::write("/proc/sys/kernel/yama/ptrace_scope", "0").context("cannot allow debuggers")?;
     // It is there from the second boot on, unless the user has put something else in its place.

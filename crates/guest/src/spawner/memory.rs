@@ -16,15 +16,18 @@ pub fn kills() -> u64 {
 
 /// Looks only as often as the free memory could run out, so an idle computer wakes once a second.
 pub async fn watch() {
+    let free = || rustix::system::sysinfo().freeram as u64;
     loop {
-        let free = rustix::system::sysinfo().freeram as u64;
-        if free == 0
+        if free() == 0
             && let Some(largest) = super::tree::all().into_iter().max_by_key(|process| process.resident)
         {
             KILLS.fetch_add(1, Ordering::Relaxed);
             let _ = rustix::process::kill_process(largest.pid, Signal::KILL);
-            super::tree::until(|process| process.pid == largest.pid).await;
+            // Its memory comes back some time after it is gone, and no other need die meanwhile.
+            for _ in (0..200).take_while(|_| free() == 0) {
+                tokio::time::sleep(Duration::from_millis(10)).await;
+            }
         }
-        tokio::time::sleep(Duration::from_millis((free / FASTEST).max(20))).await;
+        tokio::time::sleep(Duration::from_millis((free() / FASTEST).max(20))).await;
     }
 }

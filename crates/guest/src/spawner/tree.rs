@@ -34,7 +34,7 @@ pub fn all() -> Vec<Process> {
 }
 
 /// Waits, for a few seconds at most, until no process matches.
-pub async fn until(matches: impl Fn(&Process) -> bool) {
+async fn until(matches: impl Fn(&Process) -> bool) {
     for attempt in 0..75 {
         if !all().iter().any(&matches) {
             return;

@@ -45,6 +45,7 @@ fn an_agent_fixes_a_test_and_goes_on_after_a_sleep_and_a_stop(backend: &'static 
         roost.sh("main", "git -C project log -1 --format='%an: %s'"),
         "Roost Agent: Add, not subtract"
     );
+    assert!(roost.ok("show main").contains(", harness "));
     let harness = roost.sh("main", "pgrep -x claude");
     let token = roost.sh("main", "sudo cat /run/roost/token");
 

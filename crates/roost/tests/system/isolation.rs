@@ -102,7 +102,6 @@ fn root_cannot_starve_the_guest_program(backend: &'static str) {
     let roost = Roost::with_computer(backend);
     let attempts = [
         "kill -KILL -1",
-        // gVisor lets this end the tenant's own programs, which is all that it ends.
         "perl -e 'syscall(`uname -m` =~ /x86/ ? 234 : 131, 1, 1, $_) for 19, 9'",
         "renice -n 19 -p 1; prlimit --pid 1 --nofile=0; echo 1000 >/proc/1/oom_score_adj",
         "rm /etc/hosts /etc/group; mkfifo /etc/hosts /etc/group",

@@ -17,6 +17,7 @@ on_each_backend!(
     a_snapshot_that_cannot_be_loaded_costs_only_the_processes,
     a_silent_guest_fails_by_the_deadline_and_can_be_removed,
     a_deleted_open_file_survives_a_sleep,
+    a_wake_reports_no_event_for_what_was_no_longer_watched,
     a_stopped_computer_can_grow,
     down_leaves_no_process_and_up_brings_all_back,
 );
@@ -162,6 +163,26 @@ fn a_deleted_open_file_survives_a_sleep(backend: &'static str) {
     assert_eq!(roost.field("a", "note").contains("frozen"), backend == "gvisor");
     assert_eq!(roost.sh("a", "touch go; until [ -s read ]; do sleep 0.1; done; cat read"), "kept");
     assert_eq!(roost.field("a", "note"), "");
+}
+
+fn a_wake_reports_no_event_for_what_was_no_longer_watched(backend: &'static str) {
+    let roost = Roost::with_computer(backend);
+    let program = "import os, select, time
+watch, (kept, gone) = select.epoll(), (os.pipe(), os.pipe())
+for reader, writer in kept, gone:
+    watch.register(reader, select.EPOLLIN | select.EPOLLET)
+    os.write(writer, b'x')
+watch.poll()
+watch.unregister(gone[0])
+open('ready', 'w')
+while not os.path.exists('go'): time.sleep(0.1)
+os.write(kept[1], b'x')
+print([reader == kept[0] for reader, _ in watch.poll()])";
+    roost.feed("exec a -- tee watch.py", &[], program).ok();
+    roost.background("a", "python3 watch.py > events");
+    roost.sh("a", "until [ -e ready ]; do sleep 0.1; done");
+    roost.ok("sleep a");
+    assert_eq!(roost.sh("a", "touch go; until [ -s events ]; do sleep 0.1; done; cat events"), "[True]");
 }
 
 fn a_stopped_computer_can_grow(backend: &'static str) {

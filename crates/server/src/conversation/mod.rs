@@ -1,6 +1,7 @@
 //! Conversations: a stored log, and one task at a time that turns its messages into turns.
 
 mod claude;
+mod lines;
 mod progress;
 mod turn;
 

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use roost_api::conversation::{Body, Entry, Outcome};
-use roost_wire::channel::Lane;
 use roost_wire::guest::{Control, Killed, Position};
 use roost_wire::{Error, Kind, Result};
 use tokio::time::{Instant, sleep_until};
 
+use super::lines::Lines;
 use super::progress::{Batch, Harness, Progress, Turn};
 use super::{Live, claude};
 use crate::App;
@@ -19,8 +19,6 @@ use crate::process::{Output, Process};
 const STOP_GRACE: Duration = Duration::from_secs(3);
 /// After this long with nothing but an approval to wait for, the computer is let go idle.
 const APPROVAL_WAIT: Duration = Duration::from_secs(30);
-/// A longer line of the harness's is passed over. Images make the longest real ones.
-const MAX_LINE: usize = 32 << 20;
 
 struct Run<'a> {
     app: &'a Arc<App>,
@@ -29,6 +27,8 @@ struct Run<'a> {
     computer: String,
     harness: Harness,
     turn: Turn,
+    /// When a new harness was spawned, until it has taken the prompt.
+    spawned: Option<Instant>,
 }
 
 /// Takes up the open turn or starts the next. Returns whether there was one.
@@ -54,6 +54,7 @@ pub async fn run_next(app: &Arc<App>, id: &str, live: &Live) -> Result<bool> {
         computer: computer.unwrap_or_default(),
         harness: harness.unwrap_or_default(),
         turn,
+        spawned: None,
     };
     let Err(error) = run.whole(&text, is_new).await else { return Ok(true) };
     if error.kind == Kind::Disconnected {
@@ -129,8 +130,7 @@ impl Run<'_> {
         let from = Position { output: *output, input: *input_start };
         let mut process =
             Process::attach(self.app, self.harness.address(&self.computer), command, Some(from));
-        let (input, mut lines, mut sent) =
-            (process.input.clone(), Lines { position: from.output, ..Lines::default() }, 0);
+        let (input, mut lines, mut sent) = (process.input.clone(), Lines::starting_at(from.output), 0);
         let (mut last_heard, mut ending_since) = (Instant::now(), None);
         appended.mark_changed();
         loop {
@@ -164,7 +164,9 @@ impl Run<'_> {
         let was_accepted = self.turn.is_accepted;
         match output {
             Output::Attached { .. } if self.harness.boot.is_some() => return Ok(false),
-            Output::Attached { boot, .. } => self.harness.boot = Some(boot),
+            Output::Attached { boot, .. } => {
+                (self.harness.boot, self.spawned) = (Some(boot), Some(Instant::now()))
+            }
             Output::Exited(exit) => {
                 let why = if exit.killed == Some(Killed::OutOfMemory) {
                     "out of memory".into()
@@ -186,6 +188,9 @@ impl Run<'_> {
                     if batch.outcome.is_some() {
                         break;
                     }
+                }
+                if let Some(spawned) = self.spawned.take_if(|_| self.turn.is_accepted) {
+                    self.app.harness_starts.lock().insert(self.computer.clone(), spawned.elapsed());
                 }
                 let is_news = self.harness.input.len() > queued || was_accepted != self.turn.is_accepted;
                 if batch.entries.is_empty() && batch.outcome.is_none() && !is_news && !lines.is_far_behind() {
@@ -230,41 +235,5 @@ impl Run<'_> {
         self.app.db.record(self.id, &entries, progress).await?;
         self.live.appended.send_replace(());
         Ok(())
-    }
-}
-
-/// Cuts stdout into lines, and keeps the end of stderr.
-#[derive(Default)]
-struct Lines {
-    position: u64,
-    partial: Vec<u8>,
-    stderr: Vec<u8>,
-    unstored: usize,
-}
-
-impl Lines {
-    /// Returns each completed line, with the position after it.
-    fn add(&mut self, lane: Lane, bytes: &[u8]) -> Vec<(Vec<u8>, u64)> {
-        self.unstored += bytes.len();
-        if lane == Lane::Stderr {
-            self.position += bytes.len() as u64;
-            self.stderr.extend(bytes);
-            self.stderr.drain(..self.stderr.len().saturating_sub(1024));
-            return Vec::new();
-        }
-        let mut lines = Vec::new();
-        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
-            self.position += piece.len() as u64;
-            self.partial.extend(piece.iter().take(MAX_LINE - self.partial.len()));
-            if piece.ends_with(b"\n") {
-                lines.push((std::mem::take(&mut self.partial), self.position));
-            }
-        }
-        lines
-    }
-
-    /// The guest can replay only so much, so the position is stored even when nothing is logged.
-    fn is_far_behind(&self) -> bool {
-        self.unstored > 256 << 10
     }
 }

@@ -1,5 +1,6 @@
 //! gVisor, for hosts without KVM. The workarounds here are for Debian's `runsc` 20240729.
 
+mod checkpoint;
 mod mounts;
 
 use std::fs::{self, File};
@@ -199,6 +200,7 @@ impl Backend for Gvisor {
         for name in self.traits().snapshot_files {
             crate::files::remove(&folder.outbox().join(name))?;
         }
-        run_inside(jail, &["checkpoint", "--leave-running", "--compression=none", "--image-path=/outbox"])
+        run_inside(jail, &["checkpoint", "--leave-running", "--compression=none", "--image-path=/outbox"])?;
+        checkpoint::mend(&folder.outbox().join("checkpoint.img"))
     }
 }
