@@ -1,7 +1,7 @@
 //! The one place where a name becomes an address, and where that address is judged.
 
 use std::io;
-use std::net::{IpAddr, SocketAddr, UdpSocket};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, UdpSocket};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -48,9 +48,13 @@ impl tower_service::Service<Name> for Resolver {
     }
 }
 
-/// Only this host's own addresses can be bound.
+/// The host would send to one of its own addresses from that same address. Nothing is sent.
 fn is_own(address: IpAddr) -> bool {
-    UdpSocket::bind((address, 0)).is_ok()
+    let any: IpAddr =
+        if address.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+    let source =
+        UdpSocket::bind((any, 0)).and_then(|socket| socket.connect((address, 9)).and(socket.local_addr()));
+    source.is_ok_and(|source| source.ip() == address)
 }
 
 fn is_public(address: IpAddr) -> bool {
@@ -71,9 +75,7 @@ fn is_public(address: IpAddr) -> bool {
         ),
         IpAddr::V6(v6) => match v6.segments() {
             // NAT64 leads to the IPv4 address in the last 32 bits.
-            [0x64, 0xff9b, 0, 0, 0, 0, ..] => {
-                is_public(std::net::Ipv4Addr::from_bits(v6.to_bits() as u32).into())
-            }
+            [0x64, 0xff9b, 0, 0, 0, 0, ..] => is_public(Ipv4Addr::from_bits(v6.to_bits() as u32).into()),
             // Teredo, documentation and 6to4.
             [0x2001, 0..0x200 | 0xdb8, ..] | [0x2002, ..] | [0x3fff, ..] => false,
             [first, ..] => first & 0xe000 == 0x2000,

@@ -44,10 +44,11 @@ impl Applied {
         }
         let last = self.last.take();
         let changed = |part: fn(&Identity) -> &str| last.as_ref().map(part) != Some(part(&new));
-        if let Some(disk) = disk.filter(|_| last.is_none()) {
-            roost_sys::disk::grow_ext4(disk, new.disk / 4096).context("cannot grow the filesystem")?;
-        }
         if last.is_none() {
+            // A filesystem that has seen errors refuses even its present size, and must still boot.
+            if let Some(Err(error)) = disk.map(|disk| roost_sys::disk::grow_ext4(disk, new.disk / 4096)) {
+                eprintln!("cannot grow the filesystem: {error}");
+            }
             edit("/etc/resolv.conf", 0o644, |_| format!("nameserver {GATEWAY_ADDRESS}\n"));
         }
         if changed(|identity| &identity.authority) {

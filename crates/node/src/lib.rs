@@ -17,6 +17,7 @@ mod machine;
 mod pressure;
 mod service;
 mod snapshot;
+mod space;
 mod template;
 
 use std::path::PathBuf;

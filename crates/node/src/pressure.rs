@@ -1,4 +1,4 @@
-//! Admission. roost decides who gives up memory, well before the host's OOM killer would.
+//! Admission by memory. roost decides who gives up memory, well before the host's OOM killer would.
 
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -118,28 +118,11 @@ impl Node {
         };
         let (id, state) = key(chosen);
         asked.push((id, state));
-        let yielded = chosen.order(Order::Yield(state, "the host ran short of memory".into())).await;
+        let why = || "the host ran short of memory".to_owned();
+        let yielded = chosen.order(Order::Yield(state, why())).await;
         if yielded.is_err() && even_busy {
-            let _ = chosen.order(Order::Stop).await;
+            let _ = chosen.order(Order::Stop(Some(why()))).await;
         }
         true
-    }
-
-    /// Refuses work that would leave running computers no room to write.
-    pub(crate) fn check_space(&self, wanted: u64) -> Result<()> {
-        let root = &self.host.config.root;
-        let space = rustix::fs::statvfs(root)?;
-        let (free, kept) =
-            (space.f_bavail * space.f_frsize, (space.f_blocks * space.f_frsize / 10).clamp(128 * MIB, GIB));
-        if free >= wanted + kept {
-            return Ok(());
-        }
-        let cause = format!(
-            "not enough disk space: {} has {} free, and this needs {}",
-            root.display(),
-            Size(free),
-            Size(wanted + kept)
-        );
-        Err(Error::new(Kind::Exhausted, cause).hint("free some space, for instance with `roost rm NAME`"))
     }
 }

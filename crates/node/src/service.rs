@@ -108,7 +108,7 @@ impl Node {
             let Some(pool) = self.pool.get() else { return };
             pool.refill(&self.templates, || self.has_room()).await;
         };
-        tokio::join!(refill, self.watch_memory(), self.keep_house());
+        tokio::join!(refill, self.watch_memory(), self.watch_space(), self.keep_house());
     }
 
     /// Answers the server until it hangs up.
@@ -137,7 +137,7 @@ impl Node {
         let put_away = async |computer: Handle| {
             let why = || "roost went down, and its memory could not be saved".to_owned();
             if computer.order(Order::Sleep).await.is_err() && computer.state() == State::Running {
-                computer.order(Order::Stop).await?;
+                computer.order(Order::Stop(Some(why()))).await?;
             }
             computer.order(Order::Yield(State::Frozen, why())).await
         };
@@ -272,7 +272,7 @@ impl Node {
             Action::Show => return Ok(computer.view().computer),
             Action::Wake => Order::Wake,
             Action::Sleep => Order::Sleep,
-            Action::Stop => Order::Stop,
+            Action::Stop => Order::Stop(None),
             Action::Remove => Order::Remove,
             Action::Change(changes) => {
                 crate::pressure::check_fits(changes.applied_to(&computer.view().record.spec)?.shape)?;

@@ -35,6 +35,8 @@ pub fn cache() -> PathBuf {
 
 pub fn require_root(command: &str) -> Result<()> {
     if rustix::process::geteuid().is_root() {
+        // Jails read the cache under ids of their own. What is private is made so by its mode.
+        rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
         return Ok(());
     }
     Err(Error::new(

@@ -3,7 +3,8 @@
 //! On Linux, commands run in a user namespace that maps every id to itself. Root there owns every
 //! file and holds `CAP_SYS_PTRACE`, but no capability counts against the kernel or a process
 //! outside. A cgroup keeps back enough memory and pids for the agent. gVisor can join no user
-//! namespace, so there `CAP_SYS_PTRACE` is withheld instead.
+//! namespace, so there `CAP_SYS_PTRACE` is withheld instead, and with it `CAP_SYS_ADMIN`,
+//! which would lift the limit on processes.
 
 use std::fs::{self, File};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -46,7 +47,10 @@ impl Seal {
             | CapabilitySet::SYS_BOOT;
         let seal = match platform {
             Platform::Vm => Self { withheld: Some(withheld), ..Self::on_linux(plain)? },
-            _ => Self { withheld: Some(withheld | CapabilitySet::SYS_PTRACE), ..Self::default() },
+            _ => Self {
+                withheld: Some(withheld | CapabilitySet::SYS_PTRACE | CapabilitySet::SYS_ADMIN),
+                ..Self::default()
+            },
         };
         rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
         Ok(seal)

@@ -17,6 +17,8 @@ use crate::tool::Tool;
 /// What the guest needs before it has a root. Those that are built in are passed over.
 const EARLY_MODULES: &str = "virtio_mmio virtio_blk virtio_net virtio_console virtio_balloon virtio-rng vmw_vsock_virtio_transport ext4 erofs overlay";
 
+const PAGE: u64 = 4096;
+
 pub struct Kernel {
     kernel: Artifact,
     initramfs: Artifact,
@@ -43,7 +45,9 @@ impl Cache {
         let lean = self.built_lean_kernel().filter(|_| !needs_modules);
         let kernel = lean.map_or_else(|| self.cloud_kernel(), Ok)?;
         let initramfs =
-            self.get("initramfs", &[kernel.id.as_bytes(), GUEST], |build| initramfs(build, &kernel))?;
+            self.get("initramfs", &[kernel.id.as_bytes(), GUEST, &PAGE.to_le_bytes()], |build| {
+                initramfs(build, &kernel)
+            })?;
         Ok(Kernel { kernel, initramfs })
     }
 
@@ -121,6 +125,8 @@ fn initramfs(build: &Build, kernel: &Artifact) -> Result<()> {
             &fs::read(module.path())?,
         )?;
     }
-    cpio::newc::trailer(archive)?;
-    Ok(())
+    let archive = cpio::newc::trailer(archive)?;
+    // QEMU loads it just below the top of memory, where the firmware has put the ACPI tables. A size
+    // in whole pages leaves the last page to them. Any other may overwrite them and hang the boot.
+    Ok(archive.set_len(archive.metadata()?.len().next_multiple_of(PAGE))?)
 }

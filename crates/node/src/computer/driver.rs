@@ -1,6 +1,5 @@
 //! The task that owns a computer: it takes orders and events, and runs the state machine.
 
-use std::fs;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -19,8 +18,6 @@ use crate::service::Node;
 use crate::snapshot::Snapshot;
 use crate::{blocking, disk, files};
 
-const MAX_CHECKPOINTS: usize = 100;
-
 pub struct Driver {
     pub node: Arc<Node>,
     pub folder: Folder,
@@ -33,7 +30,7 @@ pub struct Driver {
     /// What the next create reads, and what the next copy writes or the next swap reads.
     pub source: Option<Source>,
     pub other: Option<Snapshot>,
-    put_to_sleep_by_user: bool,
+    pub put_to_sleep_by_user: bool,
     view: watch::Sender<View>,
     pub usage: watch::Sender<Usage>,
     pub doomed: CancellationToken,
@@ -147,11 +144,11 @@ impl Driver {
                 tracing::info!("putting {} to sleep: {why}", self.record.name);
                 self.sleep().await
             }
-            Order::Yield(_, why) => {
+            Order::Yield(_, why) | Order::Stop(Some(why)) => {
                 self.lost(why);
                 self.drive(Event::Stop).await
             }
-            Order::Stop => {
+            Order::Stop(None) => {
                 self.record.note = None;
                 self.drive(Event::Stop).await
             }
@@ -159,20 +156,14 @@ impl Driver {
             Order::Change(changes) => self.change(&changes).await,
             Order::Copy(to) => self.copy(to).await,
             Order::Checkpoint(label) => self.checkpoint(&label).await,
-            Order::Rollback(label) => self.roll_back(self.find_checkpoint(&label)?).await,
-            Order::RemoveCheckpoint(label) => {
-                // Moved first, so that a crash leaves no half of it to roll back to.
-                let doomed = self.folder.scratch();
-                fs::rename(self.find_checkpoint(&label)?.path(), &doomed)?;
-                self.publish();
-                blocking(move || files::remove(&doomed)).await
-            }
+            Order::Rollback(label) => self.roll_back(&label).await,
+            Order::RemoveCheckpoint(label) => self.remove_checkpoint(&label).await,
             Order::WhileAsleep(work) if self.record.state == State::Asleep => blocking(work).await,
             Order::WhileAsleep(_) => Ok(()),
         }
     }
 
-    async fn wake(&mut self) -> Result<()> {
+    pub async fn wake(&mut self) -> Result<()> {
         let state = self.record.state;
         let is_pooled = matches!(self.source, Some(Source::Template(_, Some(_))));
         let (node, snapshot, memory) =
@@ -181,7 +172,6 @@ impl Driver {
             if matches!(state, State::Running | State::Frozen) {
                 return Ok(None);
             }
-            node.check_space(0)?;
             let wanted = memory.min(snapshot.allocated() + (128 << 20));
             if is_pooled { Ok(None) } else { node.admit(wanted).await.map(Some) }
         };
@@ -228,75 +218,8 @@ impl Driver {
         Ok(())
     }
 
-    async fn copy(&mut self, to: Snapshot) -> Result<()> {
-        self.wake().await?;
-        self.node
-            .check_space(Cgroup::memory_held(self.folder.path()) + files::allocated(&self.folder.disk()))?;
-        self.other = Some(to);
-        self.drive(Event::Copy).await
-    }
-
-    async fn checkpoint(&mut self, label: &str) -> Result<()> {
-        roost_api::check_name("checkpoint", label)?;
-        let (taken, name) = (files::list(&self.folder.checkpoints()), &self.record.name);
-        if taken.iter().any(|taken| taken == label) || taken.len() >= MAX_CHECKPOINTS {
-            let cause = if taken.len() >= MAX_CHECKPOINTS {
-                format!("{MAX_CHECKPOINTS} checkpoints")
-            } else {
-                format!("a checkpoint {label}")
-            };
-            return Err(Error::conflict(format_args!("{name} already has {cause}"))
-                .hint(format_args!("remove one with `roost checkpoint {name} LABEL --remove`")));
-        }
-        let (draft, folder) = (Snapshot::at(self.folder.scratch()), self.folder.clone());
-        let (copied, path) = (self.copy(draft.clone()).await, folder.checkpoints().join(label));
-        let kept = blocking(move || {
-            let kept = copied.and_then(|()| {
-                draft.make_durable()?;
-                fs::create_dir_all(folder.checkpoints())?;
-                fs::rename(draft.path(), &path)?;
-                Ok(files::sync_parent(&path)?)
-            });
-            files::remove(draft.path()).and(kept)
-        });
-        kept.await.inspect(|()| self.publish())
-    }
-
-    fn find_checkpoint(&self, label: &str) -> Result<Snapshot> {
-        let labels = files::list(&self.folder.checkpoints());
-        if labels.iter().any(|known| known == label) {
-            return Ok(Snapshot::at(self.folder.checkpoints().join(label)));
-        }
-        let known = if labels.is_empty() { "none".to_owned() } else { labels.join(", ") };
-        Err(Error::not_found(format_args!("{} has no checkpoint {label:?}", self.record.name))
-            .hint(format_args!("its checkpoints are: {known}")))
-    }
-
-    /// Copies first, so that a failure leaves the computer as it was.
-    async fn roll_back(&mut self, checkpoint: Snapshot) -> Result<()> {
-        self.node.check_space(files::allocated(&checkpoint.disk()))?;
-        let draft = Snapshot::at(self.folder.scratch());
-        let copy = draft.clone();
-        let copied = blocking(move || {
-            // Without its memory, the checkpoint's disk is booted.
-            if checkpoint.share(&copy).is_err() {
-                files::remove(copy.path())?;
-                fs::create_dir(copy.path())?;
-            }
-            Ok(files::copy_sparse(&checkpoint.disk(), &copy.disk())?.sync_all()?)
-        });
-        self.other = Some(draft.clone());
-        let rolled = async {
-            copied.await?;
-            self.put_to_sleep_by_user = false;
-            self.drive(Event::Rollback).await
-        };
-        let rolled = rolled.await;
-        blocking(move || files::remove(draft.path())).await.and(rolled)
-    }
-
     /// Runs the state machine until it settles.
-    async fn drive(&mut self, request: Event) -> Result<()> {
+    pub async fn drive(&mut self, request: Event) -> Result<()> {
         let (mut event, mut failure) = (request, None);
         loop {
             let before = self.record.state;
@@ -356,7 +279,7 @@ impl Driver {
         self.record.note = Some(format!("its processes were lost, and its files kept: {why}"));
     }
 
-    fn publish(&self) {
+    pub fn publish(&self) {
         let running = self.machine.as_ref().filter(|_| self.record.state == State::Running);
         self.view.send_replace(View {
             channel: running.and_then(|machine| machine.channel().ok().cloned()),

@@ -1,5 +1,6 @@
 //! A computer. One task owns it; everyone else holds a [`Handle`], sends orders and watches.
 
+mod checkpoints;
 mod driver;
 mod effects;
 mod record;
@@ -39,7 +40,8 @@ pub enum Order {
     Sleep,
     /// Gives up memory or disk space: sleeps if running, else stops. The text says why.
     Yield(State, String),
-    Stop,
+    /// With the reason, unless the user asked.
+    Stop(Option<String>),
     Remove,
     Change(Changes),
     /// Saves memory and disk there, and goes on running.

@@ -22,7 +22,7 @@ pub struct Options {
 }
 
 /// Each benchmark, with the least ratio that it should reach.
-const BENCHMARKS: [(&str, f64); 10] = [
+const BENCHMARKS: [(&str, f64); 11] = [
     ("create", 3.0),
     ("create-cli", 3.0),
     ("exec", 2.0),
@@ -33,6 +33,7 @@ const BENCHMARKS: [(&str, f64); 10] = [
     ("fork", 1.0 / 1.2),
     ("cold-boot", 1.0 / 1.2),
     ("idle-memory", 1.0 / 1.2),
+    ("idle-overhead", 1.0),
 ];
 
 /// One round: roost's figure, and the peer's if it has one here.
@@ -74,7 +75,7 @@ pub async fn run(options: Options, output: Output) -> Result<()> {
         {
             tracing::info!("timing {name} on {}", rig.backend);
             let mut samples = Vec::new();
-            for _ in 0..=if name == "idle-memory" { 1 } else { options.rounds } {
+            for _ in 0..=if name.starts_with("idle") { 1 } else { options.rounds } {
                 samples.push(rig.round(name).await?);
             }
             // The first round builds templates and fills caches.
@@ -115,7 +116,7 @@ fn summarize(name: &'static str, target: f64, samples: &[Sample]) -> Row {
     let peer_value = median(samples.iter().filter_map(|sample| Some(sample.peer?.1)).collect());
     Row {
         name,
-        unit: if name == "idle-memory" { "MiB" } else { "ms" },
+        unit: if name.starts_with("idle") { "MiB" } else { "ms" },
         roost,
         roost_worst: samples.iter().map(|sample| sample.roost).fold(0.0, f64::max),
         peer: samples.iter().find_map(|sample| Some(sample.peer?.0)),

@@ -97,8 +97,8 @@ impl Rig {
     }
 
     pub async fn round(&mut self, name: &str) -> Result<Sample> {
-        if name == "idle-memory" {
-            return self.idle_memory().await;
+        if name.starts_with("idle") {
+            return self.idle_memory(name == "idle-memory").await;
         }
         self.settle().await?;
         let ours = match name {
@@ -152,28 +152,27 @@ impl Rig {
         Ok(Sample { roost: ms(ours), peer: peer.map(|(peer, took)| (peer, ms(took))) })
     }
 
-    /// What one more idle computer costs: its jail, and the growth of roost's own processes.
-    async fn idle_memory(&mut self) -> Result<Sample> {
+    /// What one more idle computer costs: in roost's own processes, and with or without its machine.
+    async fn idle_memory(&mut self, with_machine: bool) -> Result<Sample> {
         const COUNT: u64 = 8;
         self.settle().await?;
-        let (before, names) = (self.memory()?, (0..COUNT).map(|number| format!("idle-{number}")));
+        let (before, names) = (self.memory(with_machine)?, (0..COUNT).map(|number| format!("idle-{number}")));
         for name in names.clone() {
             self.create(&name, Changes::default()).await?;
             self.first_output(&name).await?;
         }
         self.bare.restore_template().await?;
         self.settle().await?;
-        let each = self.memory()?.saturating_sub(before) / COUNT;
+        let each = self.memory(with_machine)?.saturating_sub(before) / COUNT;
         for name in names {
             self.client.call::<Value>(Method::DELETE, &["computers", &name]).await?;
         }
-        Ok(Sample {
-            roost: each as f64 / MIB as f64,
-            peer: Some(("bare machine", self.bare.memory() as f64 / MIB as f64)),
-        })
+        let mib = |bytes| bytes as f64 / MIB as f64;
+        let peer = if with_machine { ("bare machine", mib(self.bare.memory())) } else { ("its budget", 2.0) };
+        Ok(Sample { roost: mib(each), peer: Some(peer) })
     }
 
-    fn memory(&self) -> Result<u64> {
+    fn memory(&self, with_machines: bool) -> Result<u64> {
         let node = self.server.id().unwrap_or_default().to_string();
         let services = std::fs::read_to_string(format!("/proc/{node}/task/{node}/children"))?;
         let private = |pid: &str| {
@@ -182,10 +181,10 @@ impl Rig {
                 line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok()
             });
             // Keepers are counted with their jails.
-            kib.filter(|_| !status.starts_with("Name:\tkeeper"))
+            kib.filter(|_| !with_machines || !status.starts_with("Name:\tkeeper"))
         };
         Ok((services.split_whitespace().chain([&*node]).filter_map(private).sum::<u64>() << 10)
-            + Bare::memory_of(&self.home.node()))
+            + if with_machines { Bare::memory_of(&self.home.node()) } else { 0 })
     }
 
     /// Waits for the pool to be full, and for the last round's work to die down.

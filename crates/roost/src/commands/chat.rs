@@ -196,7 +196,10 @@ impl Session<'_> {
             false
         };
         match self.post(&["approvals", &approval.to_string()], &NewDecision { allow }).await {
-            Err(lapsed) if lapsed.kind == Kind::Conflict => Ok(eprintln!("· {lapsed}")),
+            Err(lapsed) if lapsed.kind == Kind::Conflict => {
+                eprintln!("· {lapsed}");
+                Ok(())
+            }
             decided => decided.map(drop),
         }
     }

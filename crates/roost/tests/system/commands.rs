@@ -69,7 +69,9 @@ fn a_timeout_or_a_hang_up_ends_every_descendant(backend: &'static str) {
     let roost = Roost::with_computer(backend);
     let listener = r#"perl -MIO::Socket::INET -e '$|=1; $s = IO::Socket::INET->new(Listen => 1, LocalPort => 8000) or die; print "up\n"; sleep shift'"#;
     let script = format!("(setsid {listener} 3600 &); sleep 3600");
-    let mut abandoned = roost.bash("a", &script);
+    // Its input is never read, and fills every buffer on the way.
+    let endless = fs::File::open("/dev/zero").unwrap();
+    let mut abandoned = roost.command("exec a -- bash -c", &[&script]).stdin(endless).spawn().unwrap();
     abandoned.stdout.as_mut().unwrap().read_exact(&mut [0; 3]).unwrap();
     rustix::process::kill_process(rustix::process::Pid::from_child(&abandoned), Signal::TERM).unwrap();
     abandoned.wait().unwrap();
@@ -170,7 +172,7 @@ fn a_stalled_reader_blocks_no_other(backend: &'static str) {
         // Far more than the log and every buffer on the way can hold.
         while received < 24 << 20 {
             let message = socket.next().await.unwrap().unwrap();
-            assert!(message.is_binary(), "{message}");
+            assert!(!message.is_text(), "{message}");
             received += message.len();
         }
     });

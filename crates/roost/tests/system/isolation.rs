@@ -6,7 +6,7 @@ use axum::routing::get;
 
 use crate::support::host::status;
 use crate::support::model::KEY;
-use crate::support::{Roost, eventually, site};
+use crate::support::{Ran, Roost, eventually, scaled, site};
 
 on_each_backend!(
     a_guest_has_its_own_kernel_and_only_the_gateway_for_a_neighbour,
@@ -112,6 +112,16 @@ fn root_cannot_starve_the_guest_program(backend: &'static str) {
         eventually("a command runs", || {
             (roost.run("exec a -- echo alive").stdout == "alive\n").then_some(())
         });
+    }
+    if backend == "gvisor" || scaled(false, true) {
+        // Emulation takes minutes to reach a VM's limit.
+        let bomb =
+            "while (defined($child = fork)) { $child or sleep 3600, exit } print 'refused'; kill KILL, 0";
+        assert_eq!(
+            Ran::of(roost.spawn("exec a --user root -- perl -e", &[&format!("$| = 1; {bomb}")])).code,
+            137
+        );
+        eventually("a command runs", || (roost.run("exec a -- pgrep perl").code == 1).then_some(()));
     }
     roost.ok("fork a b");
     assert_eq!((roost.sh("b", "hostname"), roost.field("a", "note")), ("b".into(), String::new()));

@@ -70,6 +70,10 @@ fn a_full_host_disk_refuses_new_work_and_loses_nothing(backend: &'static str) {
         roost.run(refused).fails(&["not enough disk space", "hint:"]);
     }
     assert_eq!(roost.sh("a", "echo more >> file; sync; cat file"), "kept\nmore");
+    roost.try_sh("b", "while :; do head -c 1M /dev/urandom >> big; sync; sleep 0.05; done").fails(&[]);
+    roost.becomes("b", "stopped");
+    assert!(roost.field("b", "note").contains("nearly full"));
+    assert_eq!(roost.sh("a", "sync; cat file"), "kept\nmore");
     roost.ok("rm b");
     roost.assert_nothing_left_behind();
     roost.ok("rm a");

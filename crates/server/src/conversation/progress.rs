@@ -14,6 +14,8 @@ use super::claude::{self, Said};
 use crate::process::Address;
 
 const MAX_OPEN_APPROVALS: usize = 256;
+/// Far more than real turns write. It keeps a guest from filling the server's disk.
+const MAX_LOGGED: usize = 1 << 30;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Progress {
@@ -44,6 +46,8 @@ pub struct Turn {
     pub seen: i64,
     pub is_accepted: bool,
     pub streaming: String,
+    /// How many bytes the harness has written.
+    pub logged: usize,
     /// The harness's id for each open approval, by its place in the log.
     pub approvals: BTreeMap<i64, String>,
     /// Set once the harness has been interrupted.
@@ -110,10 +114,19 @@ impl Turn {
                 batch.outcome = self.ending.take().or(Some(result.map_or_else(failed, |()| Outcome::Done)));
             }
         }
+    }
+
+    pub fn check_limits(&self, input: &str, batch: &Batch) -> Result<()> {
         if self.approvals.len() + batch.requests.len() > MAX_OPEN_APPROVALS || input.len() > 16 << 20 {
-            batch.outcome =
-                Some(Outcome::Failed { error: Error::failed("the agent asked for too many approvals") });
+            return Err(Error::failed("the agent asked for too many approvals"));
         }
+        if self.logged > MAX_LOGGED {
+            return Err(Error::failed(format_args!(
+                "the agent wrote more than {} MiB in one turn",
+                MAX_LOGGED >> 20
+            )));
+        }
+        Ok(())
     }
 
     /// Takes in an entry that someone else appended.

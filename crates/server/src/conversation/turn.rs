@@ -203,7 +203,8 @@ impl Run<'_> {
             // What was queued along with the end is never sent.
             self.harness.input.truncate(queued);
         }
-        lines.unstored = 0;
+        self.turn.logged += std::mem::take(&mut lines.unstored);
+        self.turn.check_limits(&self.harness.input, &batch)?;
         self.store(batch).await.map(|()| has_ended)
     }
 

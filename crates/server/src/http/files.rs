@@ -15,7 +15,7 @@ use roost_wire::{Error, Kind, Result};
 
 use super::Shared;
 use super::extract::{Answer, Asked};
-use super::processes::Leashed;
+use super::leashed::Leashed;
 use crate::App;
 use crate::db::Owned;
 use crate::process::Output;

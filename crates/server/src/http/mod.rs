@@ -4,6 +4,7 @@ mod computers;
 mod conversations;
 mod extract;
 mod files;
+mod leashed;
 mod processes;
 mod settings;
 

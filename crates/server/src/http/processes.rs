@@ -1,6 +1,7 @@
 //! Commands: over a WebSocket as they run, or in one request.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
@@ -10,79 +11,17 @@ use bytes::Bytes;
 use futures_util::stream::SplitSink;
 use futures_util::{SinkExt, StreamExt};
 use roost_api::http::{FromClient, Ran, Run, ToClient};
-use roost_wire::channel::{Lane, MAX_CONTROL};
-use roost_wire::guest::{Command, Control};
+use roost_wire::channel::MAX_CONTROL;
 use roost_wire::{Error, Result};
 
 use super::Shared;
 use super::extract::{Answer, Given};
+use super::leashed::Leashed;
 use crate::App;
 use crate::db::Owned;
 use crate::process::{Address, Output, Process};
 
-const MAX_COLLECTED: usize = 16 << 20;
-
-/// A process that is killed if whoever started it goes away before it ends.
-pub struct Leashed {
-    app: Arc<App>,
-    pub process: Option<Process>,
-}
-
-impl Leashed {
-    pub fn start(app: &Arc<App>, computer: &Owned, command: Command) -> Self {
-        Self { app: Arc::clone(app), process: Some(Process::start(app, &computer.id, command)) }
-    }
-
-    pub async fn next(&mut self) -> Result<Output> {
-        let next = self.process.as_mut().ok_or_else(|| Error::failed("the process has ended"))?.next().await;
-        self.process.take_if(|_| matches!(next, Ok(Output::Exited(_)) | Err(_)));
-        next
-    }
-
-    pub fn input(&self) -> Result<tokio::sync::mpsc::Sender<Bytes>> {
-        self.process
-            .as_ref()
-            .map(|process| process.input.clone())
-            .ok_or_else(|| Error::failed("the process has ended"))
-    }
-
-    /// Waits for the end, and keeps the output.
-    pub async fn collect(&mut self) -> Result<Ran> {
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        while stdout.len() + stderr.len() <= MAX_COLLECTED {
-            match self.next().await? {
-                Output::Attached { .. } => {}
-                Output::Data(Lane::Main, bytes) => stdout.extend_from_slice(&bytes),
-                Output::Data(Lane::Stderr, bytes) => stderr.extend_from_slice(&bytes),
-                Output::Exited(exit) => {
-                    let [stdout, stderr] =
-                        [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-                    return Ok(Ran { exit, stdout, stderr });
-                }
-            }
-        }
-        Err(Error::invalid(format_args!(
-            "the command wrote more than {} MiB, and was killed",
-            MAX_COLLECTED >> 20
-        ))
-        .hint("stream it over the WebSocket, as `roost exec` does"))
-    }
-}
-
-impl Drop for Leashed {
-    fn drop(&mut self) {
-        let (Some(mut process), app) = (self.process.take(), Arc::clone(&self.app)) else { return };
-        tokio::spawn(async move {
-            // It may be only just starting.
-            if process.address.boot.is_none() {
-                process.next().await?;
-            }
-            app.control(&process.address, Control::Kill).await?;
-            while !matches!(process.next().await?, Output::Exited(_)) {}
-            Ok::<_, Error>(())
-        });
-    }
-}
+const PING_AFTER: Duration = Duration::from_secs(5);
 
 pub async fn run(State(app): Shared, computer: Owned, Given(run): Given<Run>) -> Answer<Json<Ran>> {
     let mut process = Leashed::start(&app, &computer, run.command);
@@ -104,7 +43,7 @@ pub async fn socket(State(app): Shared, computer: Owned, upgrade: WebSocketUpgra
         }
         let _ = to_client.close().await;
         // Closing with input unread would reset the connection, and could take the exit with it.
-        let _ = tokio::time::timeout(std::time::Duration::from_secs(30), from_client.count()).await;
+        let _ = tokio::time::timeout(Duration::from_secs(30), from_client.count()).await;
     })
 }
 
@@ -130,7 +69,7 @@ async fn attend(
         FromClient::Start(command) => Leashed::start(app, computer, command),
         FromClient::Attach(process) => {
             let address = Address { computer: computer.id.clone(), process, boot: None };
-            Leashed { app: Arc::clone(app), process: Some(Process::attach(app, address, None, None)) }
+            Leashed::new(app, Process::attach(app, address, None, None))
         }
         _ => return Err(Error::invalid("the first message must be `start` or `attach`")),
     };
@@ -144,7 +83,12 @@ async fn attend(
 
     let output = async {
         loop {
-            match leashed.next().await? {
+            let Ok(next) = tokio::time::timeout(PING_AFTER, leashed.next()).await else {
+                // While the process takes no input the socket is not read, so only a write finds it closed.
+                to_client.send(Message::Ping(Bytes::new())).await?;
+                continue;
+            };
+            match next? {
                 Output::Attached { .. } => {}
                 Output::Data(lane, bytes) => {
                     to_client.send([&[lane as u8 + 1], &bytes[..]].concat().into()).await?

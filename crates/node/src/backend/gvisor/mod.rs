@@ -9,7 +9,7 @@ use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use roost_api::computer::{self, Shape};
+use roost_api::computer::{self, MIB, Shape};
 use roost_images::{Artifact, Cache};
 use roost_wire::guest::PROGRAM;
 use roost_wire::{Context, Error, Result};
@@ -65,6 +65,8 @@ fn spec(args: &[&str], shape: Shape) -> Value {
     let known =
         CapabilitySet::all().iter_names().filter(|(_, bit)| bit.bits() <= CapabilitySet::AUDIT_READ.bits());
     let all: Vec<_> = known.map(|(name, _)| format!("CAP_{name}")).collect();
+    // Each costs memory on the host that the guest does not count, and at the host's limit all would end.
+    let tasks = (shape.memory / (2 * MIB)).clamp(512, 4096);
     json!({
         "ociVersion": "1.0.2",
         "root": { "path": mounts::ROOTFS },
@@ -74,7 +76,10 @@ fn spec(args: &[&str], shape: Shape) -> Value {
             "env": ["PATH=/usr/bin"],
             "user": { "uid": 0, "gid": 0 },
             "capabilities": { "bounding": all, "effective": all, "permitted": all },
-            "rlimits": [{ "type": "RLIMIT_NOFILE", "soft": 4096, "hard": 65536 }],
+            "rlimits": [
+                { "type": "RLIMIT_NOFILE", "soft": 4096, "hard": 65536 },
+                { "type": "RLIMIT_NPROC", "soft": tasks, "hard": tasks },
+            ],
         },
         // A deleted file that is held open fails a checkpoint, unless it is on a tmpfs.
         "mounts": [tmpfs("/tmp", 1777, shape.memory / 2), tmpfs("/dev/shm", 1777, shape.memory / 4), tmpfs("/run", 755, shape.memory / 8)],

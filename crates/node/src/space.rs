@@ -1,0 +1,67 @@
+//! Disks are sparse and together promise more than the host has, so some space is kept free.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use roost_api::computer::{GIB, MIB, Size};
+use roost_wire::{Error, Kind, Result};
+
+use crate::computer::{Order, State};
+use crate::files;
+use crate::service::Node;
+
+/// Faster than guests can fill a disk, in bytes a millisecond.
+const FASTEST: u64 = 4 << 20;
+/// How much a disk may still grow in a shortage. It is enough to look around and delete things.
+const ALLOWANCE: u64 = 32 * MIB;
+
+impl Node {
+    /// How much is free, and how much should be.
+    fn space(&self) -> Result<(u64, u64)> {
+        let space = rustix::fs::statvfs(&self.host.config.root)?;
+        Ok((
+            space.f_bavail * space.f_frsize,
+            (space.f_blocks * space.f_frsize / 10).clamp(128 * MIB, 4 * GIB),
+        ))
+    }
+
+    /// Refuses work that would leave running computers no room to write.
+    pub(crate) fn check_space(&self, wanted: u64) -> Result<()> {
+        let (free, kept) = self.space()?;
+        if free >= wanted + kept {
+            return Ok(());
+        }
+        let (root, free, needed) = (self.host.config.root.display(), Size(free), Size(wanted + kept));
+        Err(Error::new(
+            Kind::Exhausted,
+            format_args!("not enough disk space: {root} has {free} free, and this needs {needed}"),
+        )
+        .hint("free some space, for instance with `roost rm NAME`"))
+    }
+
+    /// Stops computers that go on growing in a shortage, before the writes of all would fail. Never returns.
+    pub(crate) async fn watch_space(&self) {
+        let mut least = HashMap::new();
+        loop {
+            let (free, kept) = self.space().unwrap_or((u64::MAX, 0));
+            let (mut running, mut now) = (self.all(), HashMap::new());
+            running.retain(|computer| computer.state() == State::Running);
+            for computer in running {
+                let (disk, size) = (computer.folder.disk(), files::allocated(&computer.folder.disk()));
+                let before =
+                    least.get(&disk).filter(|_| free < kept).map_or(size, |before| size.min(*before));
+                if size <= before + ALLOWANCE {
+                    now.insert(disk, before);
+                } else {
+                    let why = "it went on writing while the host's disk was nearly full".into();
+                    tokio::spawn(async move { computer.order(Order::Stop(Some(why))).await });
+                }
+            }
+            least = now;
+            tokio::time::sleep(Duration::from_millis(
+                (free.saturating_sub(kept) / FASTEST).clamp(100, 10_000),
+            ))
+            .await;
+        }
+    }
+}
