@@ -31,7 +31,7 @@ impl Roost {
 }
 
 fn an_agent_fixes_a_test_and_goes_on_after_a_sleep_and_a_stop(backend: &'static str) {
-    let roost = Roost::start_with(backend, "pool = 1\n[computer]\nidle = '3s'");
+    let roost = Roost::start_with(backend, "pool = 1\ncomputer.idle = '3s'");
     let model = roost.model(KEY);
     let files = [("add.sh", "echo $(($1 - $2))\n"), ("test.sh", "[ $(sh add.sh 2 3) = 5 ] && echo passed\n")];
     roost.ok(&format!("route set github.com {}", site::serve(site::git(&roost.path("git"), &files))));

@@ -111,6 +111,11 @@ fn streams_go_on_from_the_same_byte_across_sleeps(backend: &'static str) {
         (writer.join().unwrap(), reader.join().unwrap())
     });
     assert_eq!((Ran::of(cat).code, read), (0, written));
+    eventually("the machine uses under a twentieth of a core", || {
+        let before = roost.ticks_used("a");
+        std::thread::sleep(std::time::Duration::from_secs(2));
+        (roost.ticks_used("a").checked_sub(before)? < 10).then_some(())
+    });
     assert_eq!(roost.field("a", "note"), "");
 }
 

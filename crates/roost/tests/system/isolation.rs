@@ -175,7 +175,11 @@ fn each_machine_has_its_own_user_namespaces_and_limits(backend: &'static str) {
         assert!(!fs::exists(format!("/proc/{pid}/root{}", roost.home.display())).unwrap_or(false));
     }
     assert_eq!(roost.cgroup_file("a", &["pids.max"]).trim(), "16384");
-    assert!(roost.cgroup_file("a", &["cpu.max", "cpu.cfs_quota_us"]).starts_with("200000"));
+    assert!(
+        roost
+            .cgroup_file("a", &["cpu.max", "cpu.cfs_quota_us"])
+            .starts_with(&format!("{}00000", roost.json("show a")["cpus"]))
+    );
     let memory = roost.json("show a")["memory"].as_u64().unwrap() + (512 << 20);
     assert_eq!(roost.cgroup_file("a", &["memory.max", "memory.limit_in_bytes"]).trim(), memory.to_string());
 

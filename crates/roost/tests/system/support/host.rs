@@ -89,6 +89,21 @@ impl Roost {
         held.map(|(_, bytes)| bytes.parse::<u64>().unwrap()).sum()
     }
 
+    /// The processor time of the computer's living processes, in hundredths of a second.
+    pub fn ticks_used(&self, computer: &str) -> u64 {
+        let ticks = |pid| {
+            let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+            stat.rsplit_once(") ")?
+                .1
+                .split(' ')
+                .skip(11)
+                .take(2)
+                .map(|ticks| ticks.parse::<u64>().ok())
+                .sum::<Option<u64>>()
+        };
+        self.processes(computer).into_iter().filter_map(ticks).sum()
+    }
+
     /// Checks that the host has exactly what the listed computers need, and nothing else.
     #[track_caller]
     pub fn assert_nothing_left_behind(&self) {
