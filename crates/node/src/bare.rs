@@ -26,6 +26,9 @@ pub struct Bare {
 }
 
 impl Bare {
+    /// The pause before anything is timed, on both sides, so that each starts on an idle processor.
+    pub const REST: Duration = Duration::from_millis(200);
+
     pub async fn open(config: Config, backend: Backend) -> Result<Self> {
         let wanted = Wanted {
             backend,
@@ -41,6 +44,7 @@ impl Bare {
     pub async fn restore_template(&mut self) -> Result<Duration> {
         self.close().await?;
         self.folder = Folder::create(&self.host.config.root)?;
+        tokio::time::sleep(Self::REST).await;
         let machine = self.templates.instantiate(&self.wanted, &self.folder).await?;
         self.keep(machine).await
     }
@@ -57,6 +61,7 @@ impl Bare {
     }
 
     pub async fn restore(&mut self) -> Result<Duration> {
+        tokio::time::sleep(Self::REST).await;
         self.keep(Machine::restore(&self.host, &self.folder).await?).await
     }
 
@@ -66,6 +71,7 @@ impl Bare {
         let backend = self.host.backend(self.wanted.backend).await?;
         let plan =
             self.host.plan(&*backend, Image::named(self.wanted.image)?, None, self.wanted.shape).await?;
+        tokio::time::sleep(Self::REST).await;
         self.keep(
             Machine::boot(&self.host, backend, &self.folder, plan, self.host.config.boot_deadline).await?,
         )

@@ -58,7 +58,10 @@ pub async fn run(platform: Platform) -> Result<()> {
     tokio::spawn(take_orders(UnixDatagram::from_std(orders)?, Arc::clone(&shared)));
     if platform == Platform::Sandbox {
         tokio::spawn(take_orders(listen_for_sudo()?, Arc::clone(&shared)));
-        tokio::spawn(memory::watch());
+    }
+    if platform != Platform::Service {
+        let shared = Arc::clone(&shared);
+        tokio::spawn(async move { shared.seal.memory.watch().await });
     }
     while deaths.recv().await.is_some() {
         while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
@@ -98,7 +101,7 @@ impl Shared {
         };
         let tag = command.env.get(tree::TAG).cloned();
         let deadline = command.timeout_ms.map_or(Duration::MAX, Duration::from_millis);
-        let oom_kills = self.seal.oom_kills();
+        let oom_kills = self.seal.memory.kills();
         let pid = match launch::launch(command, fds, &self.seal) {
             Ok(pid) => pid,
             Err(error) => return say(&mut answers, &Err::<i32, _>(error)).await,
@@ -129,7 +132,7 @@ impl Shared {
             }
         };
         let code = status.exit_status().unwrap_or_else(|| 128 + status.terminating_signal().unwrap_or(0));
-        if code == KILLED && self.seal.oom_kills() > oom_kills {
+        if code == KILLED && self.seal.memory.kills() > oom_kills {
             killed.get_or_insert(Killed::OutOfMemory);
         }
         say(&mut answers, &Exit { code, killed }).await

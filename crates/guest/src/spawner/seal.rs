@@ -8,7 +8,6 @@
 
 use std::fs::{self, File};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use roost_sys::namespace::{UnshareFlags, UserNamespace};
@@ -17,6 +16,7 @@ use rustix::mount::{MountFlags, UnmountFlags, mount_bind, mount_remount, unmount
 use rustix::process::{DumpableBehavior, Gid, Resource, Rlimit};
 use rustix::thread::CapabilitySet;
 
+use super::memory::{Cgroup, Memory};
 use crate::boot::{Platform, mount};
 
 const CGROUPS: &str = "/sys/fs/cgroup";
@@ -29,7 +29,7 @@ const UNMAPPED: u32 = u32::MAX - 1;
 pub struct Seal {
     namespaces: Vec<OwnedFd>,
     cgroup: Option<File>,
-    memory_events: Option<File>,
+    pub memory: Memory,
     withheld: Option<CapabilitySet>,
 }
 
@@ -62,11 +62,12 @@ impl Seal {
         let tenant = Path::new(CGROUPS).join("tenant");
         fs::write(Path::new(CGROUPS).join("cgroup.subtree_control"), "+cpu +memory +pids")?;
         fs::create_dir(&tenant)?;
-        let memory = rustix::system::sysinfo();
-        fs::write(tenant.join("memory.max"), (memory.freeram as u64).saturating_sub(KEPT_BACK).to_string())?;
+        let limit = (rustix::system::sysinfo().freeram as u64).saturating_sub(KEPT_BACK);
+        fs::write(tenant.join("memory.max"), limit.to_string())?;
         fs::write(tenant.join("pids.max"), "16384")?;
         let cgroup = Some(File::options().write(true).open(tenant.join("cgroup.procs"))?);
-        let memory_events = Some(File::open(tenant.join("memory.events"))?);
+        let (stat, events) =
+            (File::open(tenant.join("memory.stat"))?, File::open(tenant.join("memory.events"))?);
         unmount(CGROUPS, UnmountFlags::DETACH)?;
 
         // These obey a file's owner rather than a capability. The copy made below cannot be undone.
@@ -79,7 +80,7 @@ impl Seal {
         let users = UserNamespace::new(&format!("0 0 {UNMAPPED}"), UnshareFlags::NEWNS)?;
         let namespaces = vec![users.open("user")?, users.open("mnt")?];
         rustix::thread::set_thread_res_gid(Gid::from_raw(UNMAPPED), Gid::ROOT, Gid::ROOT)?;
-        Ok(Self { namespaces, cgroup, memory_events, withheld: None })
+        Ok(Self { namespaces, cgroup, memory: Memory::of(Cgroup { limit, stat, events }), withheld: None })
     }
 
     pub fn namespaces(&self) -> Vec<BorrowedFd<'_>> {
@@ -92,20 +93,5 @@ impl Seal {
 
     pub fn withheld(&self) -> CapabilitySet {
         self.withheld.unwrap_or(CapabilitySet::empty())
-    }
-
-    /// How many processes have been killed for lack of memory.
-    pub fn oom_kills(&self) -> u64 {
-        let by_kernel = || {
-            let mut events = [0; 256];
-            let length = self.memory_events.as_ref()?.read_at(&mut events, 0).ok()?;
-            str::from_utf8(&events[..length])
-                .ok()?
-                .lines()
-                .find_map(|line| line.strip_prefix("oom_kill "))?
-                .parse()
-                .ok()
-        };
-        by_kernel().unwrap_or_else(super::memory::kills)
     }
 }

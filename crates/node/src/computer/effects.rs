@@ -1,7 +1,7 @@
 //! What each effect of the state machine does. Each may be interrupted anywhere, and repeated.
 
 use std::fs;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,6 +17,7 @@ use super::record::Boot;
 use super::state::{Effect, Event, State};
 use crate::jail::network;
 use crate::machine::Machine;
+use crate::service::Node;
 use crate::{blocking, files};
 
 /// A sleep lets commands younger than this finish. Older ones are saved with the computer.
@@ -127,25 +128,21 @@ impl Driver {
 
     async fn activate(&mut self) -> Result<BootTimes> {
         let token = self.record.boot.get_or_insert_with(Boot::mint).token.clone();
-        if !self.is_online {
-            self.node.host.fault("listen")?;
-            let jail = Arc::clone(&self.machine()?.jail);
+        let (node, jail) = (Arc::clone(&self.node), Arc::clone(&self.machine()?.jail));
+        let (id, name, was_online) = (self.record.id.clone(), self.record.name.clone(), self.is_online);
+        let go_online = async {
+            if was_online {
+                return Ok(());
+            }
+            node.host.fault("listen")?;
             let listeners = blocking(move || network::listen(&jail))
                 .await
                 .context("cannot open the gateway's listeners")?;
-            self.tell_gateway(&token, &listeners.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await?;
-            self.is_online = true;
-        }
-        let name = self.record.name.clone();
-        self.machine()?.activate(&name, &token).await
-    }
-
-    async fn tell_gateway(&self, token: &str, listeners: &[std::os::fd::BorrowedFd<'_>]) -> Result<()> {
-        let Some(gateway) = &self.node.gateway else { return Ok(()) };
-        let handover = Handover { computer: self.record.id.clone(), token: token.to_owned() };
-        descriptors::send(gateway, &serde_json::to_vec(&handover)?, listeners)
-            .await
-            .context("cannot reach the gateway")
+            tell_gateway(&node, &id, &token, &listeners.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await
+        };
+        let (online, activated) = tokio::join!(go_online, self.machine()?.activate(&name, &token));
+        self.is_online = online.is_ok();
+        online.and(activated)
     }
 
     async fn save(&mut self) -> Result<Event> {
@@ -199,7 +196,7 @@ impl Driver {
 
     async fn halt(&mut self) -> Result<()> {
         if std::mem::take(&mut self.is_online) {
-            let _ = self.tell_gateway("", &[]).await;
+            let _ = tell_gateway(&self.node, &self.record.id, "", &[]).await;
         }
         let folder = self.folder.clone();
         let Some(mut machine) = self.machine.take() else { return blocking(move || folder.evict()).await };
@@ -210,4 +207,12 @@ impl Driver {
         }
         Ok(())
     }
+}
+
+async fn tell_gateway(node: &Node, computer: &str, token: &str, listeners: &[BorrowedFd<'_>]) -> Result<()> {
+    let Some(gateway) = &node.gateway else { return Ok(()) };
+    let handover = Handover { computer: computer.to_owned(), token: token.to_owned() };
+    descriptors::send(gateway, &serde_json::to_vec(&handover)?, listeners)
+        .await
+        .context("cannot reach the gateway")
 }

@@ -190,7 +190,7 @@ impl Rig {
     /// Waits for the pool to be full, and for the last round's work to die down.
     async fn settle(&self) -> Result<()> {
         for _ in 0..600 {
-            tokio::time::sleep(Duration::from_millis(200)).await;
+            tokio::time::sleep(Bare::REST).await;
             let Info { pooled, pool_size, .. } = self.client.call(Method::GET, &["info"]).await?;
             if pooled == pool_size {
                 return Ok(());
