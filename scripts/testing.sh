@@ -5,6 +5,6 @@
 
 # Builds the system tests, and prints the path of their program.
 build_system_tests() {
-    cargo test --locked --workspace --no-run --message-format json |
+    cargo test --locked --workspace --exclude roost-fuzz --no-run --message-format json |
         jq -r 'select(.target.name == "system" and .executable).executable'
 }

@@ -87,7 +87,7 @@ impl Backend for Firecracker {
         site.root.bind("/sys/devices/system/cpu".as_ref(), "/sys/devices/system/cpu", false)?;
         let user = site.ids.first();
         let line = format!(
-            "/jailer --id vm --exec-file /firecracker --uid {user} --gid {user} --chroot-base-dir /srv -- --level Warn"
+            "/jailer --id vm --exec-file /firecracker --uid {user} --gid {user} --chroot-base-dir /srv -- --level Error"
         );
         Ok(Program {
             argv: line.split(' ').map(str::to_owned).collect(),
