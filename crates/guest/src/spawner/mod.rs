@@ -63,14 +63,15 @@ pub async fn run(platform: Platform) -> Result<()> {
         let shared = Arc::clone(&shared);
         tokio::spawn(async move { shared.seal.memory.watch().await });
     }
-    while deaths.recv().await.is_some() {
+    loop {
+        // After a storm of deaths gVisor has been seen to stop sending the signal.
+        let _ = tokio::time::timeout(Duration::from_secs(1), deaths.recv()).await;
         while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
             if let Some(waiter) = shared.waiting.lock().remove(&pid) {
                 let _ = waiter.send(status);
             }
         }
     }
-    Ok(())
 }
 
 fn listen_for_sudo() -> Result<UnixDatagram> {
