@@ -5,7 +5,10 @@ use std::ops::RangeInclusive;
 
 use bytesize::ByteSize;
 use roost_wire::{Error, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use crate::gateway::Rules;
 
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
@@ -32,7 +35,7 @@ pub(crate) use spelled_as_json;
 
 spelled_as_json!(Backend, OnIdle, State);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Backend {
     Firecracker,
@@ -41,14 +44,14 @@ pub enum Backend {
 }
 
 /// What a snapshot fixes. Sizes are in bytes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Shape {
     pub cpus: u32,
     pub memory: u64,
     pub disk: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum OnIdle {
     Sleep,
@@ -56,7 +59,7 @@ pub enum OnIdle {
     Delete,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Spec {
     pub image: String,
     #[serde(flatten)]
@@ -74,7 +77,7 @@ impl Default for Spec {
 }
 
 /// The parts of a [`Spec`] that a request sets.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Changes {
     pub cpus: Option<u32>,
     pub memory: Option<u64>,
@@ -145,7 +148,7 @@ impl TryFrom<String> for Size {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
     Starting,
@@ -158,7 +161,7 @@ pub enum State {
     Removing,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Computer {
     pub id: String,
     pub name: String,
@@ -173,7 +176,7 @@ pub struct Computer {
     pub checkpoints: Vec<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Step {
     pub name: String,
     pub ms: f64,
@@ -183,6 +186,31 @@ impl Step {
     pub fn new(name: &str, took: std::time::Duration) -> Self {
         Self { name: name.to_owned(), ms: (took.as_secs_f64() * 1e4).round() / 10.0 }
     }
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct NewComputer {
+    pub name: String,
+    pub image: Option<String>,
+    #[serde(flatten)]
+    pub changes: Changes,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct ComputerDetail {
+    #[serde(flatten)]
+    pub computer: Computer,
+    pub network: Rules,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Fork {
+    pub names: Vec<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Host {
+    pub host: String,
 }
 
 #[cfg(test)]

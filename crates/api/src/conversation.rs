@@ -1,9 +1,12 @@
 //! A conversation is an append-only log of these entries. Clients read it from a cursor.
 
 use roost_wire::Error;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+use crate::network::{Answer, Ask};
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Conversation {
     pub id: String,
     pub name: String,
@@ -12,7 +15,7 @@ pub struct Conversation {
     pub computer: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Entry {
     /// Counts from 1, without gaps.
     pub seq: i64,
@@ -22,7 +25,7 @@ pub struct Entry {
     pub body: Body,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Body {
     /// From the user. Messages wait in the log, and each gets one turn, in order.
@@ -56,6 +59,15 @@ pub enum Body {
         approval: i64,
         allow: bool,
     },
+    /// The computer wants a host, or to spend more. It is answered at `/requests/{request}`.
+    Request {
+        request: String,
+        ask: Ask,
+    },
+    Answer {
+        request: String,
+        answer: Answer,
+    },
     /// From roost itself.
     Notice {
         text: String,
@@ -69,10 +81,39 @@ pub enum Body {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "outcome", rename_all = "snake_case")]
 pub enum Outcome {
     Done,
     Stopped,
     Failed { error: Error },
+}
+
+/// Finds the conversation of this name, or starts it.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct OpenConversation {
+    pub name: String,
+    pub agent: Option<String>,
+    /// Without one, a new conversation gets a new computer.
+    pub computer: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct NewMessage {
+    /// Chosen by the client. Sending the same id again stores nothing new.
+    pub id: String,
+    pub text: String,
+    #[serde(default)]
+    pub approve_all: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct NewDecision {
+    pub allow: bool,
+}
+
+/// The place of a stored entry in its conversation's log.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Stored {
+    pub seq: i64,
 }

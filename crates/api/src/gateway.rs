@@ -3,6 +3,7 @@
 use std::fmt;
 
 use roost_wire::{Error, Result};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
@@ -17,6 +18,22 @@ pub enum Request {
         computer: String,
         rules: Option<Rules>,
     },
+    /// Replies with [`Fetched`], and then the body as data.
+    Fetch(Fetch),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Fetch {
+    pub method: String,
+    pub url: Url,
+    pub headers: Vec<(String, String)>,
+    pub body: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Fetched {
+    pub status: u16,
+    pub headers: Vec<(String, String)>,
 }
 
 /// From the node, in a datagram with the listeners of the computer's namespace: TLS, then DNS on
@@ -35,7 +52,7 @@ pub struct Settings {
 }
 
 /// The operator's word that a host name stands for an upstream, which may be private.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Route {
     pub host: String,
     pub url: Url,
@@ -50,7 +67,7 @@ pub struct Provider {
     pub key: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Api {
     Anthropic,
@@ -70,14 +87,14 @@ impl Api {
 }
 
 /// One computer's changes to the defaults. The most exact pattern that matches a host decides.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Rules {
     pub allow: Vec<Pattern>,
     pub deny: Vec<Pattern>,
 }
 
 /// A host name, or `*.` and a name for everything below it. Always in lowercase ASCII.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Pattern(String);
 

@@ -4,7 +4,11 @@ pub mod computer;
 pub mod conversation;
 pub mod gateway;
 pub mod http;
+pub mod network;
 pub mod node;
+pub mod secret;
+pub mod spending;
+pub mod upstream;
 
 use roost_wire::{Error, Result};
 

@@ -1,5 +1,6 @@
 //! What the server asks of a node. Each request has a stream of its own, and one reply.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::computer::{Backend, Changes, Spec};
@@ -56,7 +57,7 @@ pub enum Reach {
     Await(String),
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Info {
     pub backend: Backend,
     pub defaults: Spec,

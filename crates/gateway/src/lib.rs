@@ -24,7 +24,14 @@ use tokio::net::{UnixDatagram, UnixStream};
 pub use crate::authority::Authority;
 use crate::authority::Certificates;
 use crate::upstream::Upstreams;
-pub use crate::upstream::system_roots;
+
+pub struct Outside(rustls::RootCertStore);
+
+impl Outside {
+    pub fn from_env() -> Result<Self> {
+        Ok(Self(upstream::system_roots()))
+    }
+}
 
 struct Gateway {
     certificates: Certificates,
@@ -37,8 +44,9 @@ struct Gateway {
 /// Serves until the server hangs up. `roots` are the authorities that upstreams are checked against.
 pub async fn run(
     authority: &Authority,
-    roots: rustls::RootCertStore,
-    server: UnixStream,
+    Outside(roots): Outside,
+    _traffic: std::path::PathBuf,
+    [server, _calls]: [UnixStream; 2],
     node: UnixDatagram,
 ) -> Result<()> {
     let upstreams = RwLock::new(Arc::new(Upstreams::new(Default::default(), &roots)?));
@@ -70,6 +78,7 @@ impl Gateway {
                 Request::SetRules { computer, rules: Some(rules) } => {
                     drop(self.rules.write().insert(computer, Arc::new(rules)))
                 }
+                Request::Fetch(_) => return Err(roost_wire::Error::failed("the gateway cannot fetch yet")),
                 Request::SetRules { computer, rules: None } => drop(self.rules.write().remove(&computer)),
             }
             Ok(())

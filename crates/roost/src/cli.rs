@@ -1,13 +1,10 @@
 //! The commands and their options.
 
 use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use roost_api::computer::{Backend, Changes, OnIdle, Size};
-use roost_api::gateway::Api;
-use url::Url;
 
 use crate::config::{Span, parse_address};
 use crate::service::Role;
@@ -40,8 +37,8 @@ pub enum Command {
     Doctor,
     /// Print the variables that lead other programs to this server
     Env,
-    /// Talk to a coding agent
-    Chat(Chat),
+    #[command(flatten)]
+    Agents(crate::commands::agents::Command),
     /// Make a computer
     Create {
         name: String,
@@ -106,16 +103,8 @@ pub enum Command {
     Rollback { name: String, label: String },
     /// Print a computer's last start, step by step, and its console
     Logs { name: String },
-    /// Let a computer reach a host, or all hosts below one, as in '*.example.com'
-    Allow { name: String, host: String },
-    /// Keep a computer from reaching a host
-    Deny { name: String, host: String },
-    /// Send a host name to a private upstream
-    #[command(subcommand)]
-    Route(Route),
-    /// Choose the models that agents use
-    #[command(subcommand)]
-    Model(Model),
+    #[command(flatten)]
+    Egress(crate::commands::egress::Command),
     /// Compile the lean kernel, which VMs then boot from
     LeanKernel,
     /// Time roost beside its peers, on a server of its own
@@ -195,62 +184,4 @@ fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .ok_or("write it as NAME=VALUE")
-}
-
-#[derive(Args)]
-pub struct Chat {
-    /// [default: claude]
-    #[arg(long)]
-    pub agent: Option<String>,
-    /// Work on this computer. Otherwise a new conversation gets a new one
-    #[arg(long, value_name = "NAME")]
-    pub computer: Option<String>,
-    /// The conversation to start or continue [default: the computer's name, or main]
-    #[arg(long, value_name = "TITLE")]
-    pub name: Option<String>,
-    /// Approve whatever the agent asks to do
-    #[arg(long, short)]
-    pub yes: bool,
-    /// One message. Without it, each line of stdin is one
-    pub text: Vec<String>,
-}
-
-#[derive(Subcommand)]
-pub enum Route {
-    /// Guests still use https://HOST, and still need it allowed
-    Set {
-        host: String,
-        url: Url,
-        /// The authority to trust for the upstream, as PEM
-        #[arg(long, value_name = "FILE")]
-        ca: Option<PathBuf>,
-    },
-    Ls,
-    Rm {
-        host: String,
-    },
-}
-
-#[derive(Subcommand)]
-pub enum Model {
-    /// Reads the key from stdin. The first model set is the default
-    Set {
-        name: String,
-        /// anthropic or openai
-        #[arg(long)]
-        api: Api,
-        /// [default: the provider's own]
-        #[arg(long)]
-        url: Option<Url>,
-        /// [default: the agent's choice]
-        #[arg(long, value_name = "ID")]
-        model: Option<String>,
-        /// Make it the default
-        #[arg(long)]
-        default: bool,
-    },
-    Ls,
-    Rm {
-        name: String,
-    },
 }

@@ -16,6 +16,7 @@ use crate::cli::{Choice, Settings};
 pub struct Config {
     pub listen: SocketAddr,
     pub backend: Choice,
+    pub https: crate::https::Settings,
     pool: u8,
     boot_deadline: Span,
     kernel_args: String,
@@ -37,6 +38,7 @@ impl Default for Config {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 7420).into(),
             backend: Choice(None),
+            https: Default::default(),
             pool: 2,
             boot_deadline: Span(Duration::from_secs(120)),
             kernel_args: String::new(),

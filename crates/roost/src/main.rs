@@ -6,6 +6,7 @@ mod client;
 mod commands;
 mod config;
 mod home;
+mod https;
 mod output;
 mod service;
 

@@ -24,9 +24,9 @@ pub enum Role {
 /// Given on stdin, since it holds keys.
 #[derive(Serialize, Deserialize)]
 pub enum Brief {
-    /// Its descriptors are the listener, and sockets to the node and the gateway.
+    /// Its descriptors are the listener, a socket to the node, and two to the gateway.
     Server { config: roost_server::Config, url: url::Url },
-    /// Its descriptors are sockets to the server and the node.
+    /// Its descriptors are two sockets to the server, and one to the node.
     Gateway(Authority),
 }
 
@@ -69,7 +69,7 @@ pub fn run(role: Role) -> Result<()> {
     let stream = |fd: OwnedFd| tokio::net::UnixStream::from_std(fd.into());
     match (role, brief) {
         (Role::Server, Brief::Server { mut config, url }) => {
-            let _ids = confine(&home, Some(&std::mem::replace(&mut config.folder, DATA.into())))?;
+            let _ids = confine(&home, &std::mem::replace(&mut config.folder, DATA.into()))?;
             let announce = |has_model: bool| {
                 tracing::info!("ready at {url}");
                 match has_model {
@@ -81,18 +81,27 @@ pub fn run(role: Role) -> Result<()> {
             };
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(async {
-                roost_server::run(config, fd()?.into(), stream(fd()?)?, stream(fd()?)?, announce).await
+                roost_server::run(
+                    config,
+                    fd()?.into(),
+                    stream(fd()?)?,
+                    stream(fd()?)?,
+                    stream(fd()?)?,
+                    announce,
+                )
+                .await
             })
         }
         (Role::Gateway, Brief::Gateway(authority)) => {
-            let roots = roost_gateway::system_roots();
-            let _ids = confine(&home, None)?;
-            let runtime = tokio::runtime::Runtime::new()?;
+            let outside = roost_gateway::Outside::from_env()?;
+            let _ids = confine(&home, &home.join("traffic"))?;
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             let served = runtime.block_on(async {
                 roost_gateway::run(
                     &authority,
-                    roots,
-                    stream(fd()?)?,
+                    outside,
+                    DATA.into(),
+                    [stream(fd()?)?, stream(fd()?)?],
                     tokio::net::UnixDatagram::from_std(fd()?.into())?,
                 )
                 .await
@@ -107,16 +116,14 @@ pub fn run(role: Role) -> Result<()> {
 const DATA: &str = "/data";
 
 /// Must come before any thread is started. The process keeps `data`, and what name resolution reads.
-fn confine(home: &Path, data: Option<&Path>) -> Result<Ids> {
+fn confine(home: &Path, data: &Path) -> Result<Ids> {
     let (ids, root) = (Ids::reserve()?, Root::new(&home.join("root"))?);
-    if let Some(data) = data {
-        std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data)?;
-        let files = std::fs::read_dir(data)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-        for path in files.iter().map(PathBuf::as_path).chain([data]) {
-            std::os::unix::fs::lchown(path, Some(ids.first()), Some(ids.first()))?;
-        }
-        root.bind(data, DATA, true)?;
+    std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data)?;
+    let files = std::fs::read_dir(data)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    for path in files.iter().map(PathBuf::as_path).chain([data]) {
+        std::os::unix::fs::lchown(path, Some(ids.first()), Some(ids.first()))?;
     }
+    root.bind(data, DATA, true)?;
     // Folders, since resolv.conf is replaced as the host's network changes.
     let resolver = Path::new("/etc/resolv.conf")
         .canonicalize()

@@ -4,10 +4,9 @@
 
 use std::collections::HashMap;
 
-use roost_api::computer::{Computer, Step};
+use roost_api::computer::{Computer, NewComputer, Step};
 use roost_api::conversation::Body;
 use roost_api::gateway::{self, Pattern, Rules};
-use roost_api::http::NewComputer;
 use roost_api::node::{Action, Named, Request};
 use roost_wire::{Error, Kind, Result};
 use serde::de::DeserializeOwned;

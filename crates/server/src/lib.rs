@@ -5,7 +5,9 @@
 mod computers;
 mod conversation;
 mod db;
+mod egress;
 mod http;
+mod notify;
 mod process;
 mod sealing;
 mod settings;
@@ -47,6 +49,7 @@ struct App {
     /// Held from reading a setting until the gateway has it, so that the two never disagree.
     configuring: tokio::sync::Mutex<()>,
     conversations: Conversations,
+    egress: egress::Egress,
     /// How long the last harness on each computer took to start, for its timeline.
     harness_starts: parking_lot::Mutex<HashMap<String, Duration>>,
     closing: CancellationToken,
@@ -59,6 +62,7 @@ pub async fn run(
     listener: std::net::TcpListener,
     node: UnixStream,
     gateway: UnixStream,
+    gateway_calls: UnixStream,
     on_ready: impl FnOnce(bool),
 ) -> Result<()> {
     listener.set_nonblocking(true)?;
@@ -70,7 +74,7 @@ pub async fn run(
     tokio::select! {
         served = http::serve(Arc::clone(&app), listener) => served,
         failed = app.forget_deleted() => failed,
-        ended = app.gateway.ended() => Err(ended),
+        ended = app.answer_gateway(gateway_calls) => Err(ended),
     }
 }
 
@@ -89,6 +93,7 @@ async fn start(config: Config, node: UnixStream, gateway: UnixStream) -> Result<
         ambient_models: config.ambient_models.into_iter().map(settings::ambient).collect::<Result<_>>()?,
         configuring: Default::default(),
         conversations: Conversations::default(),
+        egress: Default::default(),
         harness_starts: Default::default(),
         closing: CancellationToken::new(),
     });

@@ -1,7 +1,7 @@
 //! The operator's routes and models, and keeping the gateway told of them.
 
 use roost_api::gateway::{Api, Provider, Request, Route, Settings, host_name};
-use roost_api::http::{Model, NewModel, NewRoute};
+use roost_api::upstream::{Model, NewModel, NewRoute};
 use roost_wire::{Error, Result};
 use url::Url;
 

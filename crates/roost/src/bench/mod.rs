@@ -1,5 +1,6 @@
 //! `roost bench`. Each round times roost and then its peer, so that both meet the same machine.
 
+mod message;
 mod rig;
 
 use roost_wire::{Error, Result};
@@ -22,7 +23,7 @@ pub struct Options {
 }
 
 /// Each benchmark, with the least ratio that it should reach.
-const BENCHMARKS: [(&str, f64); 11] = [
+const BENCHMARKS: [(&str, f64); 12] = [
     ("create", 3.0),
     ("create-cli", 3.0),
     ("exec", 2.0),
@@ -32,6 +33,7 @@ const BENCHMARKS: [(&str, f64); 11] = [
     ("sleep", 1.0 / 1.2),
     ("fork", 1.0 / 1.2),
     ("cold-boot", 1.0 / 1.2),
+    ("message-wake", 5.0),
     ("idle-memory", 1.0 / 1.2),
     ("idle-overhead", 1.0),
 ];
@@ -75,8 +77,13 @@ pub async fn run(options: Options, output: Output) -> Result<()> {
         {
             tracing::info!("timing {name} on {}", rig.backend);
             let mut samples = Vec::new();
+            let mut message =
+                if name == "message-wake" { Some(message::Bench::start(&rig).await?) } else { None };
             for _ in 0..=if name.starts_with("idle") { 1 } else { options.rounds } {
-                samples.push(rig.round(name).await?);
+                samples.push(match &mut message {
+                    Some(bench) => bench.round(&rig).await?,
+                    None => rig.round(name).await?,
+                });
             }
             // The first round builds templates and fills caches.
             rows.push(summarize(name, target, &samples[1..]));

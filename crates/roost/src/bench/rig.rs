@@ -5,8 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use reqwest::Method;
-use roost_api::computer::{Backend, Changes, GIB, MIB};
-use roost_api::http::{Fork, NewComputer};
+use roost_api::computer::{Backend, Changes, Fork, GIB, MIB, NewComputer};
 use roost_api::node::Info;
 use roost_node::Bare;
 use roost_wire::guest::Command;
@@ -27,9 +26,9 @@ const NEW: &str = "new";
 
 pub struct Rig {
     pub backend: Backend,
-    home: Home,
+    pub home: Home,
     server: Child,
-    client: Client,
+    pub client: Client,
     bare: Bare,
 }
 
@@ -188,7 +187,7 @@ impl Rig {
     }
 
     /// Waits for the pool to be full, and for the last round's work to die down.
-    async fn settle(&self) -> Result<()> {
+    pub async fn settle(&self) -> Result<()> {
         for _ in 0..600 {
             tokio::time::sleep(Bare::REST).await;
             let Info { pooled, pool_size, .. } = self.client.call(Method::GET, &["info"]).await?;
@@ -199,7 +198,7 @@ impl Rig {
         Err(Error::failed("the pool does not fill"))
     }
 
-    async fn create(&self, name: &str, changes: Changes) -> Result<Value> {
+    pub async fn create(&self, name: &str, changes: Changes) -> Result<Value> {
         self.client
             .call_with(Method::POST, &["computers"], &NewComputer { name: name.into(), image: None, changes })
             .await

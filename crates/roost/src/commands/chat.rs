@@ -6,20 +6,38 @@ use std::time::Duration;
 use eventsource_stream::Eventsource;
 use futures_util::StreamExt;
 use reqwest::{Method, StatusCode};
-use roost_api::conversation::{Body, Conversation, Entry, Outcome};
-use roost_api::http::{NewDecision, NewMessage, OpenConversation, Stored};
+use roost_api::conversation::{
+    Body, Conversation, Entry, NewDecision, NewMessage, OpenConversation, Outcome, Stored,
+};
 use roost_wire::{Error, Kind, Result};
 use serde_json::Value;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 
 use super::terminal;
-use crate::cli::Chat;
 use crate::client::Client;
 use crate::output::{Output, inert};
 
 /// How many times, a second apart, to try a server that has gone away.
 const RETRIES: u32 = 60;
+
+#[derive(clap::Args)]
+pub struct Chat {
+    /// [default: claude]
+    #[arg(long)]
+    pub agent: Option<String>,
+    /// Work on this computer. Otherwise a new conversation gets a new one
+    #[arg(long, value_name = "NAME")]
+    pub computer: Option<String>,
+    /// The conversation to start or continue [default: the computer's name, or main]
+    #[arg(long, value_name = "TITLE")]
+    pub name: Option<String>,
+    /// Approve whatever the agent asks to do
+    #[arg(long, short)]
+    pub yes: bool,
+    /// One message. Without it, each line of stdin is one
+    pub text: Vec<String>,
+}
 
 struct Session<'a> {
     client: &'a Client,

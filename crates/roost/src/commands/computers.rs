@@ -3,9 +3,8 @@
 use std::time::Duration;
 
 use reqwest::Method;
-use roost_api::computer::{Computer, Size};
+use roost_api::computer::{Computer, ComputerDetail, Fork, NewComputer, Size};
 use roost_api::gateway::{Pattern, Rules};
-use roost_api::http::{ComputerDetail, Fork, Host, NewComputer};
 use roost_wire::{Error, Result};
 
 use crate::cli::Command;
@@ -16,10 +15,6 @@ pub async fn run(client: &Client, command: Command, output: Output) -> Result<()
     let act = async |method, path: &[&str], doing| {
         let computer = output.waiting(doing, client.call(method, &[&["computers"], path].concat())).await?;
         output.show(&computer, state)
-    };
-    let rule = async |name: &str, verb, host| {
-        output
-            .show(&client.call_with(Method::POST, &["computers", name, verb], &Host { host }).await?, network)
     };
     match command {
         Command::Create { name, image, settings } => {
@@ -84,8 +79,6 @@ pub async fn run(client: &Client, command: Command, output: Output) -> Result<()
             let both = serde_json::json!({ "timeline": computer.timeline, "console": console });
             output.show(&both, |_| format!("last start: {}\n{console}", timeline(&computer)))
         }
-        Command::Allow { name, host } => rule(&name, "allow", host).await,
-        Command::Deny { name, host } => rule(&name, "deny", host).await,
         _ => Err(Error::invalid("that is not a command about computers")),
     }
 }
@@ -136,7 +129,7 @@ fn timeline(computer: &Computer) -> String {
     list(&computer.timeline.iter().map(|step| format!("{} {} ms", step.name, step.ms)).collect::<Vec<_>>())
 }
 
-fn network(rules: &Rules) -> String {
+pub fn network(rules: &Rules) -> String {
     format!("allowed      {}\ndenied       {}\n", list::<Pattern>(&rules.allow), list::<Pattern>(&rules.deny))
 }
 

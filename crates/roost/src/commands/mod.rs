@@ -1,11 +1,12 @@
 //! One module for each group of commands.
 
+pub mod agents;
 mod chat;
 mod computers;
 mod cp;
 mod doctor;
+pub mod egress;
 mod exec;
-mod settings;
 mod terminal;
 mod up;
 
@@ -28,12 +29,11 @@ pub async fn run(command: Command, output: Output) -> Result<i32> {
         Command::Env => env(&client()?, output),
         Command::Exec(exec) => return exec::exec(&client()?, exec).await,
         Command::Shell { name, user } => return exec::shell(&client()?, &name, user).await,
-        Command::Chat(chat) => chat::run(&client()?, chat, output).await,
+        Command::Agents(command) => agents::run(&client()?, command, output).await,
         Command::Cp { source, destination, user } => {
             cp::run(&client()?, &source, &destination, user, output).await
         }
-        Command::Route(route) => settings::route(&client()?, route, output).await,
-        Command::Model(model) => settings::model(&client()?, model, output).await,
+        Command::Egress(command) => egress::run(&client()?, command, output).await,
         other => computers::run(&client()?, other, output).await,
     }
     .map(|()| 0)

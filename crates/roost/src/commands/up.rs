@@ -42,16 +42,18 @@ pub async fn up(listen: Option<SocketAddr>, backend: Option<Choice>) -> Result<(
 
     let (to_server, server_to_node) = UnixStream::pair()?;
     let (server_to_gateway, gateway_to_server) = UnixStream::pair()?;
+    let (calls_from_gateway, calls_to_server) = UnixStream::pair()?;
     let (to_gateway, gateway_to_node) = UnixDatagram::pair()?;
     let server_config =
         roost_server::Config { folder: home.0.join("server"), owner_key, sealing_key, ambient_models };
-    let server_fds = vec![listener.into(), server_to_node.into(), server_to_gateway.into()];
+    let server_fds =
+        vec![listener.into(), server_to_node.into(), server_to_gateway.into(), calls_from_gateway.into()];
     let mut server =
         service::spawn(&home.0, Brief::Server { config: server_config, url }, server_fds).await?;
     let mut gateway = service::spawn(
         &home.0,
         Brief::Gateway(authority),
-        vec![gateway_to_server.into(), gateway_to_node.into()],
+        vec![gateway_to_server.into(), calls_to_server.into(), gateway_to_node.into()],
     )
     .await?;
     to_server.set_nonblocking(true)?;

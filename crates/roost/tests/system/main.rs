@@ -19,6 +19,7 @@ macro_rules! on_each_backend {
     };
 }
 
+mod app;
 mod chat;
 mod commands;
 mod copies;
@@ -27,5 +28,6 @@ mod errors;
 mod gateway;
 mod isolation;
 mod lifecycle;
+mod phone;
 mod resources;
 mod support;

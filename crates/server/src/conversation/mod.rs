@@ -9,8 +9,8 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use roost_api::conversation::{Body, Conversation};
-use roost_api::http::{NewComputer, NewMessage, OpenConversation};
+use roost_api::computer::NewComputer;
+use roost_api::conversation::{Body, Conversation, NewMessage, OpenConversation};
 use roost_wire::{Error, Kind, Result};
 use tokio::sync::watch;
 
@@ -144,6 +144,11 @@ impl App {
         let seq = self.db.append(conversation, once, body).await?;
         self.conversations.live(conversation).appended.send_replace(());
         Ok(seq)
+    }
+
+    /// Called once more model use has been stored for the conversation.
+    pub fn on_spent(&self, conversation: &str) {
+        self.conversations.live(conversation).appended.send_replace(());
     }
 
     pub async fn remove_conversation(self: &Arc<Self>, id: &str) -> Result<()> {

@@ -65,3 +65,24 @@ CREATE TABLE entries (
 );
 
 CREATE UNIQUE INDEX entries_once ON entries (conversation_id, once) WHERE once IS NOT NULL;
+
+-- Model use, summed by day. It outlasts its computer and conversation.
+CREATE TABLE spending (
+    user_id TEXT NOT NULL REFERENCES users (id),
+    computer_id TEXT NOT NULL,
+    -- Days since 1970, in UTC.
+    day BIGINT NOT NULL,
+    -- Empty outside a conversation.
+    conversation_id TEXT NOT NULL,
+    requests BIGINT NOT NULL,
+    input BIGINT NOT NULL,
+    output BIGINT NOT NULL,
+    cache_read BIGINT NOT NULL,
+    cache_write BIGINT NOT NULL,
+    -- Millionths of a dollar.
+    micros BIGINT NOT NULL,
+    PRIMARY KEY (computer_id, day, conversation_id)
+);
+
+CREATE INDEX spending_by_user ON spending (user_id, day);
+CREATE INDEX spending_by_conversation ON spending (conversation_id);

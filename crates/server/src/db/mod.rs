@@ -2,6 +2,7 @@
 
 mod computers;
 mod conversations;
+pub mod egress;
 mod settings;
 
 use std::path::Path;
@@ -13,7 +14,7 @@ use sqlx::{SqlitePool, query, query_scalar};
 pub use self::computers::Owned;
 
 /// The database's format is how many of these it has had.
-const MIGRATIONS: [&str; 1] = [include_str!("0001.sql")];
+const MIGRATIONS: [&str; 3] = [include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql")];
 
 pub struct Db {
     /// One connection, so that writers queue here instead of polling SQLite's lock.

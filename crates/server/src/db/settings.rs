@@ -1,5 +1,5 @@
 use roost_api::gateway::Route;
-use roost_api::http::Model;
+use roost_api::upstream::Model;
 use roost_wire::Result;
 use sqlx::{query, query_as};
 

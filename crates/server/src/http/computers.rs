@@ -1,27 +1,46 @@
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
-use roost_api::computer::{Changes, Computer};
+use roost_api::computer::{Changes, Computer, ComputerDetail, Fork, Host, NewComputer};
 use roost_api::gateway::Rules;
-use roost_api::http::{ComputerDetail, Fork, Host, NewComputer};
 use roost_api::node::{Action, Request};
 
-use super::Shared;
 use super::extract::{Answer, Given};
+use super::{Routes, Shared, table};
 use crate::db::{Owned, User};
 
 type Shown = Answer<Json<Computer>>;
 type Label = Path<(String, String)>;
 
+pub fn routes() -> Routes {
+    table! {
+        GET "/computers" => list, "List the computers";
+        POST "/computers" => create, "Create a computer, and answer when it takes commands";
+        GET "/computers/{computer}" => show, "Describe a computer";
+        PATCH "/computers/{computer}" => change, "Change a computer's size, or what it does when idle";
+        DELETE "/computers/{computer}" => remove, "Delete a computer and its disk";
+        POST "/computers/{computer}/sleep" => sleep, "Save a computer's memory, and free it";
+        POST "/computers/{computer}/wake" => wake, "Wake or boot a computer";
+        POST "/computers/{computer}/stop" => stop, "End a computer's processes, and keep its disk";
+        POST "/computers/{computer}/fork" => fork, "Make all of the copies, or none";
+        PUT "/computers/{computer}/checkpoints/{label}" => checkpoint, "Make a checkpoint";
+        DELETE "/computers/{computer}/checkpoints/{label}" => remove_checkpoint, "Delete a checkpoint";
+        POST "/computers/{computer}/checkpoints/{label}/rollback" => roll_back, "Go back to a checkpoint";
+        GET "/computers/{computer}/console" => console, "Read the console";
+        POST "/computers/{computer}/allow" => allow, "Allow";
+        POST "/computers/{computer}/deny" => deny, "Deny";
+    }
+}
+
 async fn act(State(app): Shared, computer: Owned, action: Action) -> Shown {
     Ok(Json(app.act(&computer, action).await?))
 }
 
-pub async fn list(State(app): Shared, user: User) -> Answer<Json<Vec<Computer>>> {
+async fn list(State(app): Shared, user: User) -> Answer<Json<Vec<Computer>>> {
     Ok(Json(app.list(&user).await?))
 }
 
-pub async fn create(
+async fn create(
     State(app): Shared,
     user: User,
     Given(new): Given<NewComputer>,
@@ -29,7 +48,7 @@ pub async fn create(
     Ok((StatusCode::CREATED, Json(app.create(&user, new).await?)))
 }
 
-pub async fn fork(
+async fn fork(
     State(app): Shared,
     user: User,
     source: Owned,
@@ -38,47 +57,47 @@ pub async fn fork(
     Ok((StatusCode::CREATED, Json(app.fork(&user, source, fork.names).await?)))
 }
 
-pub async fn show(State(app): Shared, owned: Owned) -> Answer<Json<ComputerDetail>> {
+async fn show(State(app): Shared, owned: Owned) -> Answer<Json<ComputerDetail>> {
     Ok(Json(ComputerDetail { computer: app.act(&owned, Action::Show).await?, network: owned.rules }))
 }
 
-pub async fn change(app: Shared, computer: Owned, Given(changes): Given<Changes>) -> Shown {
+async fn change(app: Shared, computer: Owned, Given(changes): Given<Changes>) -> Shown {
     act(app, computer, Action::Change(changes)).await
 }
 
-pub async fn remove(app: Shared, computer: Owned) -> Shown {
+async fn remove(app: Shared, computer: Owned) -> Shown {
     act(app, computer, Action::Remove).await
 }
 
-pub async fn sleep(app: Shared, computer: Owned) -> Shown {
+async fn sleep(app: Shared, computer: Owned) -> Shown {
     act(app, computer, Action::Sleep).await
 }
 
-pub async fn wake(app: Shared, computer: Owned) -> Shown {
+async fn wake(app: Shared, computer: Owned) -> Shown {
     act(app, computer, Action::Wake).await
 }
 
-pub async fn stop(app: Shared, computer: Owned) -> Shown {
+async fn stop(app: Shared, computer: Owned) -> Shown {
     act(app, computer, Action::Stop).await
 }
 
-pub async fn checkpoint(app: Shared, computer: Owned, Path((_, label)): Label) -> Shown {
+async fn checkpoint(app: Shared, computer: Owned, Path((_, label)): Label) -> Shown {
     act(app, computer, Action::Checkpoint(label)).await
 }
 
-pub async fn remove_checkpoint(app: Shared, computer: Owned, Path((_, label)): Label) -> Shown {
+async fn remove_checkpoint(app: Shared, computer: Owned, Path((_, label)): Label) -> Shown {
     act(app, computer, Action::RemoveCheckpoint(label)).await
 }
 
-pub async fn roll_back(app: Shared, computer: Owned, Path((_, label)): Label) -> Shown {
+async fn roll_back(app: Shared, computer: Owned, Path((_, label)): Label) -> Shown {
     act(app, computer, Action::Rollback(label)).await
 }
 
-pub async fn console(State(app): Shared, computer: Owned) -> Answer<String> {
+async fn console(State(app): Shared, computer: Owned) -> Answer<String> {
     Ok(app.node.call(&Request::Console { id: computer.id }).await?)
 }
 
-pub async fn allow(
+async fn allow(
     State(app): Shared,
     user: User,
     Path(name): Path<String>,
@@ -87,7 +106,7 @@ pub async fn allow(
     Ok(Json(app.set_rule(&user, &name, given.host.try_into()?, true).await?))
 }
 
-pub async fn deny(
+async fn deny(
     State(app): Shared,
     user: User,
     Path(name): Path<String>,

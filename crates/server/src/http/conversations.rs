@@ -3,31 +3,44 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::{HeaderMap, StatusCode};
-use axum::response::IntoResponse;
 use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
-use roost_api::conversation::{Body, Conversation, Entry};
-use roost_api::http::{NewDecision, NewMessage, OpenConversation, Stored};
+use roost_api::conversation::{Body, Conversation, Entry, NewDecision, NewMessage, OpenConversation, Stored};
 use roost_wire::Error;
 use serde::Deserialize;
 
-use super::Shared;
 use super::extract::{Answer, Asked, Given, Theirs};
+use super::{Routes, Shared, table};
 use crate::db::User;
 
 const PAGE: i64 = 500;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, schemars::JsonSchema)]
 pub struct Cursor {
     #[serde(default)]
     after: i64,
 }
 
-pub async fn list(State(app): Shared, user: User) -> Answer<Json<Vec<Conversation>>> {
+pub fn routes() -> Routes {
+    table! {
+        GET "/conversations" => list, "List the conversations";
+        POST "/conversations" => open, "Find a conversation by its name, or start it";
+        GET "/conversations/{conversation}" => show, "Describe a conversation";
+        DELETE "/conversations/{conversation}" => remove, "Delete a conversation's log";
+        POST "/conversations/{conversation}/messages" => post, "Send a message, and answer once it is stored";
+        POST "/conversations/{conversation}/approvals/{approval}" => decide, "Decide on an approval";
+        POST "/conversations/{conversation}/stop" => stop, "End the running turn";
+        GET "/conversations/{conversation}/entries" => entries, "Read a page of the log";
+        GET "/conversations/{conversation}/events" => events, "Follow the log as server-sent events";
+    }
+}
+
+async fn list(State(app): Shared, user: User) -> Answer<Json<Vec<Conversation>>> {
     Ok(Json(app.db.conversations(&user).await?))
 }
 
-pub async fn open(
+async fn open(
     State(app): Shared,
     user: User,
     Given(open): Given<OpenConversation>,
@@ -36,16 +49,16 @@ pub async fn open(
     Ok((if is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(conversation)))
 }
 
-pub async fn show(Theirs(conversation): Theirs) -> Json<Conversation> {
+async fn show(Theirs(conversation): Theirs) -> Json<Conversation> {
     Json(conversation)
 }
 
-pub async fn remove(State(app): Shared, Theirs(conversation): Theirs) -> Answer<Json<Conversation>> {
+async fn remove(State(app): Shared, Theirs(conversation): Theirs) -> Answer<Json<Conversation>> {
     app.remove_conversation(&conversation.id).await?;
     Ok(Json(conversation))
 }
 
-pub async fn post(
+async fn post(
     State(app): Shared,
     Theirs(conversation): Theirs,
     Given(message): Given<NewMessage>,
@@ -53,7 +66,7 @@ pub async fn post(
     Ok(Json(Stored { seq: app.post(&conversation.id, message).await? }))
 }
 
-pub async fn decide(
+async fn decide(
     State(app): Shared,
     Theirs(conversation): Theirs,
     Path((_, approval)): Path<(String, String)>,
@@ -64,11 +77,11 @@ pub async fn decide(
     Ok(Json(Stored { seq: app.decide(&conversation.id, approval, decision.allow).await? }))
 }
 
-pub async fn stop(State(app): Shared, Theirs(conversation): Theirs) -> Answer<Json<Stored>> {
+async fn stop(State(app): Shared, Theirs(conversation): Theirs) -> Answer<Json<Stored>> {
     Ok(Json(Stored { seq: app.append(&conversation.id, None, &Body::Stop).await? }))
 }
 
-pub async fn entries(
+async fn entries(
     State(app): Shared,
     Theirs(conversation): Theirs,
     Asked(cursor): Asked<Cursor>,
@@ -76,12 +89,12 @@ pub async fn entries(
     Ok(Json(app.db.entries(&conversation.id, cursor.after, PAGE).await?))
 }
 
-pub async fn events(
+async fn events(
     State(app): Shared,
     Theirs(conversation): Theirs,
     Asked(cursor): Asked<Cursor>,
     headers: HeaderMap,
-) -> impl IntoResponse {
+) -> Response {
     let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
     let (live, id) = (app.conversations.live(&conversation.id), Arc::<str>::from(conversation.id));
     let pages = stream::unfold(resumed.unwrap_or(cursor.after), move |after| {
@@ -101,4 +114,5 @@ pub async fn events(
     });
     Sse::new(pages.flatten().map(|entry| Event::default().id(entry.seq.to_string()).json_data(entry)))
         .keep_alive(KeepAlive::default())
+        .into_response()
 }

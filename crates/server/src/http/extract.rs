@@ -3,6 +3,9 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use aide::generate::GenContext;
+use aide::openapi::Operation;
+use aide::{OperationInput, OperationOutput};
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
@@ -10,6 +13,7 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use roost_api::conversation::Conversation;
 use roost_wire::{Error, Kind};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::App;
@@ -108,5 +112,25 @@ impl FromRequestParts<Arc<App>> for Theirs {
             (User::from_request_parts(parts, app).await?, segment(parts, "conversation").await?);
         let missing = || Error::not_found(format_args!("there is no conversation named {name:?}"));
         Ok(Self(app.db.conversation(&user, &name).await?.ok_or_else(missing)?))
+    }
+}
+
+impl OperationInput for User {}
+impl OperationInput for Owned {}
+impl OperationInput for Theirs {}
+
+impl OperationOutput for Refusal {
+    type Inner = Error;
+}
+
+impl<T: JsonSchema> OperationInput for Given<T> {
+    fn operation_input(context: &mut GenContext, operation: &mut Operation) {
+        axum::Json::<T>::operation_input(context, operation);
+    }
+}
+
+impl<T: JsonSchema> OperationInput for Asked<T> {
+    fn operation_input(context: &mut GenContext, operation: &mut Operation) {
+        Query::<T>::operation_input(context, operation);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use roost_api::http::FileQuery;
@@ -13,30 +13,31 @@ use roost_wire::channel::Lane;
 use roost_wire::guest::{Command, PROGRAM};
 use roost_wire::{Error, Kind, Result};
 
-use super::Shared;
 use super::extract::{Answer, Asked};
 use super::leashed::Leashed;
+use super::{Routes, Shared, table};
 use crate::App;
 use crate::db::Owned;
 use crate::process::Output;
 
-pub async fn read(
-    State(app): Shared,
-    computer: Owned,
-    Asked(query): Asked<FileQuery>,
-) -> Answer<impl IntoResponse> {
+pub fn routes() -> Routes {
+    table! {
+        GET "/computers/{computer}/file" => read, "Read a file";
+        PUT "/computers/{computer}/file" => write, "Replace a file whole";
+        GET "/computers/{computer}/archive" => pack, "Read a file or folder as a tar stream";
+        PUT "/computers/{computer}/archive" => unpack, "Write a file or folder from a tar stream";
+    }
+}
+
+async fn read(State(app): Shared, computer: Owned, Asked(query): Asked<FileQuery>) -> Answer<Response> {
     download(start(&app, &computer, query, "read", None)).await
 }
 
-pub async fn pack(
-    State(app): Shared,
-    computer: Owned,
-    Asked(query): Asked<FileQuery>,
-) -> Answer<impl IntoResponse> {
+async fn pack(State(app): Shared, computer: Owned, Asked(query): Asked<FileQuery>) -> Answer<Response> {
     download(start(&app, &computer, query, "pack", None)).await
 }
 
-pub async fn write(
+async fn write(
     State(app): Shared,
     computer: Owned,
     Asked(query): Asked<FileQuery>,
@@ -46,7 +47,7 @@ pub async fn write(
     upload(start(&app, &computer, query, "write", Some(end.clone())), body, end.into()).await
 }
 
-pub async fn unpack(
+async fn unpack(
     State(app): Shared,
     computer: Owned,
     Asked(mut query): Asked<FileQuery>,
@@ -93,7 +94,7 @@ async fn next_chunk(process: &mut Leashed) -> Result<Option<Bytes>> {
 }
 
 /// A failure before the first byte is an error status. A later one cuts the body.
-async fn download(mut process: Leashed) -> Answer<impl IntoResponse> {
+async fn download(mut process: Leashed) -> Answer<Response> {
     let first = next_chunk(&mut process).await?;
     let rest = stream::try_unfold(process, async |mut process| match process.process {
         None => Ok(None),
@@ -102,7 +103,8 @@ async fn download(mut process: Leashed) -> Answer<impl IntoResponse> {
         }
     });
     let body = Body::from_stream(stream::iter(first.map(Ok::<_, String>)).chain(rest));
-    Ok(([("content-type", "application/octet-stream"), ("x-content-type-options", "nosniff")], body))
+    Ok(([("content-type", "application/octet-stream"), ("x-content-type-options", "nosniff")], body)
+        .into_response())
 }
 
 async fn upload(mut process: Leashed, body: Body, end: Bytes) -> Answer<Json<()>> {

@@ -2,6 +2,7 @@
 
 mod computers;
 mod conversations;
+mod egress;
 mod extract;
 mod files;
 mod leashed;
@@ -11,10 +12,11 @@ mod settings;
 use std::sync::Arc;
 use std::time::Duration;
 
+use aide::axum::ApiRouter;
 use axum::extract::{DefaultBodyLimit, Request, State};
 use axum::middleware::{self, Next};
 use axum::response::Response;
-use axum::routing::{get, post, put};
+use axum::routing::get;
 use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use roost_api::node::{self, Info};
@@ -26,6 +28,36 @@ use crate::App;
 const MAX_JSON: usize = 8 << 20;
 
 type Shared = State<Arc<App>>;
+type Routes = ApiRouter<Arc<App>>;
+
+/// `GET "/path" => handler, "What it does";` for each route. The summary goes into the OpenAPI description.
+macro_rules! table {
+    ($($method:ident $path:literal => $handler:expr, $summary:literal;)*) => {
+        $crate::http::Routes::new()$(.api_route($path, table!(@$method)($handler, |operation| operation.summary($summary))))*
+    };
+    (@GET) => { aide::axum::routing::get_with };
+    (@POST) => { aide::axum::routing::post_with };
+    (@PUT) => { aide::axum::routing::put_with };
+    (@PATCH) => { aide::axum::routing::patch_with };
+    (@DELETE) => { aide::axum::routing::delete_with };
+}
+use table;
+
+fn routes() -> Routes {
+    let own = table! {
+        GET "/info" => info, "Describe the server";
+        POST "/down" => down, "Put every computer to sleep, and end the server";
+    };
+    let parts = [
+        computers::routes,
+        conversations::routes,
+        egress::routes,
+        files::routes,
+        processes::routes,
+        settings::routes,
+    ];
+    parts.into_iter().fold(own, |all, part| all.merge(part()))
+}
 
 /// Answers while the node is still preparing.
 pub async fn serve_starting(listener: std::net::TcpListener) -> Result<()> {
@@ -38,39 +70,7 @@ pub async fn serve_starting(listener: std::net::TcpListener) -> Result<()> {
 }
 
 pub async fn serve(app: Arc<App>, listener: std::net::TcpListener) -> Result<()> {
-    let computer = Router::new()
-        .route("/", get(computers::show).patch(computers::change).delete(computers::remove))
-        .route("/sleep", post(computers::sleep))
-        .route("/wake", post(computers::wake))
-        .route("/stop", post(computers::stop))
-        .route("/fork", post(computers::fork))
-        .route("/checkpoints/{label}", put(computers::checkpoint).delete(computers::remove_checkpoint))
-        .route("/checkpoints/{label}/rollback", post(computers::roll_back))
-        .route("/console", get(computers::console))
-        .route("/allow", post(computers::allow))
-        .route("/deny", post(computers::deny))
-        .route("/exec", get(processes::socket).post(processes::run))
-        .route("/file", get(files::read).put(files::write))
-        .route("/archive", get(files::pack).put(files::unpack));
-    let conversation = Router::new()
-        .route("/", get(conversations::show).delete(conversations::remove))
-        .route("/messages", post(conversations::post))
-        .route("/approvals/{approval}", post(conversations::decide))
-        .route("/stop", post(conversations::stop))
-        .route("/entries", get(conversations::entries))
-        .route("/events", get(conversations::events));
-    let api = Router::new()
-        .route("/info", get(info))
-        .route("/down", post(down))
-        .route("/computers", get(computers::list).post(computers::create))
-        .nest("/computers/{computer}", computer)
-        .route("/conversations", get(conversations::list).post(conversations::open))
-        .nest("/conversations/{conversation}", conversation)
-        .route("/models", get(settings::models))
-        .route("/models/{name}", put(settings::set_model).delete(settings::remove_model))
-        .route("/routes", get(settings::routes))
-        .route("/routes/{host}", put(settings::set_route).delete(settings::remove_route))
-        .layer(middleware::from_fn_with_state(Arc::clone(&app), admit));
+    let api = Router::from(routes()).layer(middleware::from_fn_with_state(Arc::clone(&app), admit));
     let router = Router::new()
         .route("/healthz", get(async |app| info(app).await.map(|_| "ok\n")))
         .nest("/v1", api)

@@ -14,23 +14,30 @@ use roost_api::http::{FromClient, Ran, Run, ToClient};
 use roost_wire::channel::MAX_CONTROL;
 use roost_wire::{Error, Result};
 
-use super::Shared;
 use super::extract::{Answer, Given};
 use super::leashed::Leashed;
+use super::{Routes, Shared, table};
 use crate::App;
 use crate::db::Owned;
 use crate::process::{Address, Output, Process};
 
 const PING_AFTER: Duration = Duration::from_secs(5);
 
-pub async fn run(State(app): Shared, computer: Owned, Given(run): Given<Run>) -> Answer<Json<Ran>> {
+pub fn routes() -> Routes {
+    table! {
+        POST "/computers/{computer}/exec" => run, "Run a command, and answer with its output";
+        GET "/computers/{computer}/exec" => socket, "Run a command over a WebSocket";
+    }
+}
+
+async fn run(State(app): Shared, computer: Owned, Given(run): Given<Run>) -> Answer<Json<Ran>> {
     let mut process = Leashed::start(&app, &computer, run.command);
     let input = process.input()?;
     tokio::spawn(async move { input.send(run.stdin.into()).await.and(input.send(Bytes::new()).await) });
     Ok(Json(process.collect().await?))
 }
 
-pub async fn socket(State(app): Shared, computer: Owned, upgrade: WebSocketUpgrade) -> Response {
+async fn socket(State(app): Shared, computer: Owned, upgrade: WebSocketUpgrade) -> Response {
     upgrade.max_message_size(MAX_CONTROL).on_upgrade(async move |socket| {
         let (mut to_client, mut from_client) = socket.split();
         let last = match attend(&app, &computer, &mut to_client, &mut from_client).await {

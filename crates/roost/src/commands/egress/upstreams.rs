@@ -1,0 +1,100 @@
+//! `roost route` and `roost model`.
+
+use std::path::PathBuf;
+
+use reqwest::Method;
+use roost_api::gateway::Api;
+use roost_api::upstream::{self, NewModel, NewRoute};
+use roost_wire::{Context, Result};
+use url::Url;
+
+use crate::client::Client;
+use crate::commands::terminal;
+use crate::output::{Output, table};
+
+#[derive(clap::Subcommand)]
+pub enum Route {
+    /// Guests still use https://HOST, and still need it allowed
+    Set {
+        host: String,
+        url: Url,
+        /// The authority to trust for the upstream, as PEM
+        #[arg(long, value_name = "FILE")]
+        ca: Option<PathBuf>,
+    },
+    Ls,
+    Rm {
+        host: String,
+    },
+}
+
+#[derive(clap::Subcommand)]
+pub enum Model {
+    /// Reads the key from stdin. The first model set is the default
+    Set {
+        name: String,
+        /// anthropic or openai
+        #[arg(long)]
+        api: Api,
+        /// [default: the provider's own]
+        #[arg(long)]
+        url: Option<Url>,
+        /// [default: the agent's choice]
+        #[arg(long, value_name = "ID")]
+        model: Option<String>,
+        /// Make it the default
+        #[arg(long)]
+        default: bool,
+    },
+    Ls,
+    Rm {
+        name: String,
+    },
+}
+
+pub async fn route(client: &Client, command: Route, output: Output) -> Result<()> {
+    let routes: Vec<roost_api::gateway::Route> = match command {
+        Route::Set { host, url, ca } => {
+            let ca = ca
+                .map(|path| {
+                    std::fs::read_to_string(&path).context(format_args!("cannot read {}", path.display()))
+                })
+                .transpose()?;
+            client.call_with(Method::PUT, &["routes", &host], &NewRoute { url, ca }).await
+        }
+        Route::Ls => client.call(Method::GET, &["routes"]).await,
+        Route::Rm { host } => client.call(Method::DELETE, &["routes", &host]).await,
+    }?;
+    output.show(&routes, |routes| {
+        let trust = |ca: &Option<String>| if ca.is_some() { "its own" } else { "the system's" }.to_owned();
+        table(
+            ["HOST", "UPSTREAM", "CA"],
+            routes.iter().map(|route| [route.host.clone(), route.url.to_string(), trust(&route.ca)]),
+        )
+    })
+}
+
+pub async fn model(client: &Client, command: Model, output: Output) -> Result<()> {
+    let models: Vec<upstream::Model> = match command {
+        Model::Set { name, api, url, model, default } => {
+            let key = terminal::read_secret("API key: ")?;
+            client
+                .call_with(Method::PUT, &["models", &name], &NewModel { api, url, model, key, default })
+                .await
+        }
+        Model::Ls => client.call(Method::GET, &["models"]).await,
+        Model::Rm { name } => client.call(Method::DELETE, &["models", &name]).await,
+    }?;
+    output.show(&models, |models| {
+        let row = |upstream::Model { name, api, url, model, default }: &upstream::Model| {
+            let name = format!("{name}{}", if *default { " (default)" } else { "" });
+            [
+                name,
+                api.to_string(),
+                url.to_string(),
+                model.clone().unwrap_or_else(|| "the agent's choice".into()),
+            ]
+        };
+        table(["NAME", "API", "URL", "MODEL"], models.iter().map(row))
+    })
+}

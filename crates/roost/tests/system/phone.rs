@@ -1,0 +1,1 @@
+//! Getting in from a phone: pairing, HTTPS, push and previews.

@@ -1,0 +1,1 @@
+//! Queries for rules, requests, secrets and spending.
