@@ -98,7 +98,7 @@ impl App {
         stream.rx.reply().await
     }
 
-    async fn reach(&self, computer: &str, reach: Reach) -> Result<(String, Stream)> {
+    pub async fn reach(&self, computer: &str, reach: Reach) -> Result<(String, Stream)> {
         let mut stream = self.node.request(&node::Request::Guest { id: computer.to_owned(), reach }).await?;
         Ok((stream.rx.reply().await?, stream))
     }
