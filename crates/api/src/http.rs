@@ -1,4 +1,4 @@
-//! Bodies of the HTTP API that are not a computer or a conversation. `docs/api.md` has the routes.
+//! Bodies of the HTTP API that are not a computer or a conversation.
 
 use roost_wire::Error;
 use roost_wire::guest::{Command, Control, Exit};
@@ -24,7 +24,7 @@ pub struct Ran {
 }
 
 /// A text message from the client of a process's WebSocket. Its binary messages are input.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum FromClient {
     /// Comes first. The command is killed if the socket closes, unless it was detached.
@@ -38,7 +38,7 @@ pub enum FromClient {
 }
 
 /// A text message to that client. A binary one is output, after a byte that is 1 or 2 for its lane.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ToClient {
     Started { process: String, pid: i32 },
@@ -48,6 +48,7 @@ pub enum ToClient {
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct FileQuery {
+    /// A relative one starts at the user's home.
     pub path: String,
     pub user: Option<String>,
     /// For an archive: what to call the copy if `path` is a folder.

@@ -1,5 +1,6 @@
 //! What the server says to its clients, its node and its gateway. Types and their checks, no I/O.
 
+pub mod access;
 pub mod computer;
 pub mod conversation;
 pub mod gateway;

@@ -13,6 +13,7 @@ use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
 use crate::boot::{self, Booted};
 use crate::identity::Applied;
+use crate::ports;
 use crate::process::Processes;
 use crate::spawner::Spawner;
 
@@ -58,6 +59,8 @@ impl Agent {
                 return self.processes.attach(&self.spawner, attach, stream).await;
             }
             Ok(Request::Control { process, control }) => self.processes.control(&process, control).await,
+            Ok(Request::Connect { port }) => return ports::connect(port, stream).await,
+            Ok(Request::Ports) => return stream.tx.reply(Ok(ports::listening())).await,
             Ok(Request::Quiesce) => self.quiesce(),
             Ok(Request::Shutdown) => self.shut_down().await,
             Ok(Request::FreeExtents { allocated }) => {

@@ -1,14 +1,16 @@
 //! File transfers. Each runs as an ordinary command, so it has exactly its user's rights.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek};
+use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
+use roost_wire::guest::{FileKind, Folder, FolderEntry};
 use roost_wire::{Context, Error, Result, archive};
 
 const BUFFER: usize = 256 << 10;
+const MAX_LISTED: usize = 2000;
 
 pub fn run(args: &[&str]) -> Result<()> {
     // The standard handles would look for line ends.
@@ -17,6 +19,10 @@ pub fn run(args: &[&str]) -> Result<()> {
     match *args {
         ["pack", path] => archive::pack(Path::new(path), output),
         ["unpack", path, name] => archive::unpack(input, &archive::target(Path::new(path), Path::new(name))),
+        ["list", path] => {
+            serde_json::to_writer(&mut output, &list(path).context(format_args!("cannot list {path}"))?)?;
+            Ok(output.flush()?)
+        }
         ["read", path] => {
             let copied = File::open(path).and_then(|file| copy(file, &mut output));
             copied.context(format_args!("cannot read {path}"))
@@ -31,12 +37,36 @@ pub fn run(args: &[&str]) -> Result<()> {
             }
             Ok(file.set_len(length)?)
         }),
-        _ => Err(Error::invalid("usage: files pack PATH | unpack PATH NAME | read PATH | write PATH END")),
+        _ => Err(Error::invalid("usage: files pack|list|read PATH | unpack PATH NAME | write PATH END")),
     }
 }
 
+fn list(path: &str) -> io::Result<Folder> {
+    let path = Path::new(path).canonicalize()?;
+    let kind = |entry: &std::fs::DirEntry| match entry.file_type() {
+        Ok(kind) if kind.is_file() => FileKind::File,
+        Ok(kind) if kind.is_dir() => FileKind::Folder,
+        Ok(kind) if kind.is_symlink() => FileKind::Link,
+        _ => FileKind::Other,
+    };
+    let mut all = path.read_dir()?.collect::<io::Result<Vec<_>>>()?;
+    all.sort_by_cached_key(|entry| (kind(entry) != FileKind::Folder, entry.file_name().to_ascii_lowercase()));
+    let describe = |entry: &std::fs::DirEntry| {
+        // It may have gone since.
+        let (size, modified) = entry.metadata().map_or((0, 0), |about| (about.len(), about.mtime()));
+        FolderEntry {
+            name: entry.file_name().to_string_lossy().into_owned(),
+            kind: kind(entry),
+            size,
+            modified,
+        }
+    };
+    let entries = all.iter().take(MAX_LISTED).map(describe).collect();
+    Ok(Folder { path: path.to_string_lossy().into_owned(), entries, truncated: all.len() > MAX_LISTED })
+}
+
 /// Opaque types keep `io::copy` from splicing, which gVisor does a page at a time.
-fn copy(mut from: impl Read, to: &mut dyn io::Write) -> io::Result<()> {
+fn copy(mut from: impl Read, to: &mut dyn Write) -> io::Result<()> {
     io::copy(&mut BufReader::with_capacity(BUFFER, &mut from as &mut dyn Read), to)?;
     to.flush()
 }

@@ -12,6 +12,7 @@ mod fd;
 mod files;
 mod identity;
 mod link;
+mod ports;
 mod process;
 mod spawner;
 mod sudo;

@@ -1,12 +1,11 @@
 //! The commands and their options.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use roost_api::computer::{Backend, Changes, OnIdle, Size};
 
-use crate::config::{Span, parse_address};
+use crate::config::Span;
 use crate::service::Role;
 
 /// Self-hosted computers for AI agents.
@@ -23,20 +22,15 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Prepare what is missing, then serve in the foreground
-    Up {
-        /// The address to serve on [default: 127.0.0.1:7420]
-        #[arg(long, value_name = "ADDR", value_parser = parse_address)]
-        listen: Option<SocketAddr>,
-        /// auto, firecracker, qemu or gvisor [default: auto]
-        #[arg(long)]
-        backend: Option<Choice>,
-    },
+    Up(Box<crate::commands::up::Options>),
     /// Put every computer to sleep, and end every process of this home
     Down,
     /// Say which backends work here, by booting each
     Doctor,
     /// Print the variables that lead other programs to this server
     Env,
+    #[command(flatten)]
+    Access(crate::commands::access::Command),
     #[command(flatten)]
     Agents(crate::commands::agents::Command),
     /// Make a computer
@@ -105,6 +99,8 @@ pub enum Command {
     Logs { name: String },
     #[command(flatten)]
     Egress(crate::commands::egress::Command),
+    /// Print the OpenAPI description of the HTTP API
+    Openapi,
     /// Compile the lean kernel, which VMs then boot from
     LeanKernel,
     /// Time roost beside its peers, on a server of its own

@@ -24,8 +24,8 @@ pub enum Role {
 /// Given on stdin, since it holds keys.
 #[derive(Serialize, Deserialize)]
 pub enum Brief {
-    /// Its descriptors are the listener, a socket to the node, and two to the gateway.
-    Server { config: roost_server::Config, url: url::Url },
+    /// Its descriptors are [`roost_server::Sockets`], in order.
+    Server(Box<roost_server::Config>),
     /// Its descriptors are two sockets to the server, and one to the node.
     Gateway(Authority),
 }
@@ -38,7 +38,7 @@ struct Orders {
 }
 
 pub async fn spawn(home: &Path, brief: Brief, fds: Vec<OwnedFd>) -> Result<Child> {
-    let role = if let Brief::Server { .. } = brief { "server" } else { "gateway" };
+    let role = if let Brief::Server(_) = brief { "server" } else { "gateway" };
     let orders = Orders { brief, home: home.to_owned(), fds: fds.iter().map(AsRawFd::as_raw_fd).collect() };
     let mut command = Command::new("/proc/self/exe");
     command
@@ -68,28 +68,19 @@ pub fn run(role: Role) -> Result<()> {
     let mut fd = move || fds.next().unwrap_or_else(|| Err(Error::invalid("a descriptor is missing")));
     let stream = |fd: OwnedFd| tokio::net::UnixStream::from_std(fd.into());
     match (role, brief) {
-        (Role::Server, Brief::Server { mut config, url }) => {
+        (Role::Server, Brief::Server(mut config)) => {
             let _ids = confine(&home, &std::mem::replace(&mut config.folder, DATA.into()))?;
-            let announce = |has_model: bool| {
-                tracing::info!("ready at {url}");
-                match has_model {
-                    true => tracing::info!("try: roost chat \"what is on this computer?\""),
-                    false => {
-                        tracing::info!("to chat, first give it a key: roost model set claude --api anthropic")
-                    }
-                }
-            };
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(async {
-                roost_server::run(
-                    config,
-                    fd()?.into(),
-                    stream(fd()?)?,
-                    stream(fd()?)?,
-                    stream(fd()?)?,
-                    announce,
-                )
-                .await
+                let sockets = roost_server::Sockets {
+                    listener: fd()?.into(),
+                    node: stream(fd()?)?,
+                    gateway: stream(fd()?)?,
+                    gateway_calls: stream(fd()?)?,
+                    certificates: stream(fd()?)?,
+                    https: fd().ok().map(Into::into),
+                };
+                roost_server::run(*config, sockets).await
             })
         }
         (Role::Gateway, Brief::Gateway(authority)) => {

@@ -2,17 +2,21 @@
 //!
 //! It runs unprivileged, and reaches computers only by asking its node.
 
+mod access;
 mod computers;
 mod conversation;
 mod db;
 mod egress;
 mod http;
 mod notify;
+mod ports;
+mod previews;
 mod process;
 mod sealing;
 mod settings;
 
 use std::collections::HashMap;
+use std::net::IpAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -25,8 +29,11 @@ use tokio::net::UnixStream;
 use tokio_util::sync::CancellationToken;
 use url::Url;
 
+pub use crate::access::certificates::Certificate;
+pub use crate::access::origin::{Address, PreviewOrigins};
 use crate::conversation::Conversations;
 use crate::db::Db;
+pub use crate::http::openapi;
 use crate::sealing::Sealer;
 
 #[derive(Serialize, Deserialize)]
@@ -38,6 +45,18 @@ pub struct Config {
     pub sealing_key: [u8; 32],
     /// Models from the environment. They are never stored.
     pub ambient_models: Vec<(Api, Option<Url>, String)>,
+    pub address: Option<Address>,
+}
+
+/// What the server is handed, since it has no rights to get them itself.
+pub struct Sockets {
+    pub listener: std::net::TcpListener,
+    pub node: UnixStream,
+    pub gateway: UnixStream,
+    pub gateway_calls: UnixStream,
+    /// Brings the certificates that the server does not order itself.
+    pub certificates: UnixStream,
+    pub https: Option<std::net::TcpListener>,
 }
 
 struct App {
@@ -48,6 +67,11 @@ struct App {
     ambient_models: Vec<settings::KeyedModel>,
     /// Held from reading a setting until the gateway has it, so that the two never disagree.
     configuring: tokio::sync::Mutex<()>,
+    access: access::Access,
+    origins: access::origin::Origins,
+    certificates: Arc<access::certificates::Certificates>,
+    previews: previews::Previews,
+    pools: ports::Pools,
     conversations: Conversations,
     egress: egress::Egress,
     /// How long the last harness on each computer took to start, for its timeline.
@@ -55,30 +79,29 @@ struct App {
     closing: CancellationToken,
 }
 
-/// Serves until told to go down, or until the node or the gateway is gone. `on_ready` is called
-/// once a computer can be created, and is told whether a model is set.
-pub async fn run(
-    config: Config,
-    listener: std::net::TcpListener,
-    node: UnixStream,
-    gateway: UnixStream,
-    gateway_calls: UnixStream,
-    on_ready: impl FnOnce(bool),
-) -> Result<()> {
-    listener.set_nonblocking(true)?;
+/// Serves until told to go down, or until the node or the gateway is gone.
+pub async fn run(config: Config, sockets: Sockets) -> Result<()> {
+    let Sockets { listener, node, gateway, gateway_calls, certificates, https } = sockets;
+    let https_on = https.as_ref().map(|https| https.local_addr()).transpose()?.map(|address| address.ip());
     let app = tokio::select! {
-        app = start(config, node, gateway) => app?,
+        app = start(config, node, gateway, https_on) => app?,
         failed = http::serve_starting(listener.try_clone()?) => return failed,
     };
-    on_ready(!app.models().await?.is_empty());
+    tokio::spawn(Arc::clone(&app).keep_certified());
     tokio::select! {
-        served = http::serve(Arc::clone(&app), listener) => served,
+        served = http::serve(&app, listener, https) => served,
+        Err(failed) = app.certificates.follow(certificates) => Err(failed),
         failed = app.forget_deleted() => failed,
         ended = app.answer_gateway(gateway_calls) => Err(ended),
     }
 }
 
-async fn start(config: Config, node: UnixStream, gateway: UnixStream) -> Result<Arc<App>> {
+async fn start(
+    config: Config,
+    node: UnixStream,
+    gateway: UnixStream,
+    https_on: Option<IpAddr>,
+) -> Result<Arc<App>> {
     let connect = |socket: UnixStream| {
         let (reader, writer) = socket.into_split();
         channel::connect(reader, writer)
@@ -92,6 +115,11 @@ async fn start(config: Config, node: UnixStream, gateway: UnixStream) -> Result<
         sealer: Sealer::new(&config.sealing_key)?,
         ambient_models: config.ambient_models.into_iter().map(settings::ambient).collect::<Result<_>>()?,
         configuring: Default::default(),
+        access: Default::default(),
+        origins: access::origin::Origins(config.address),
+        certificates: Default::default(),
+        previews: previews::Previews::new(https_on),
+        pools: Default::default(),
         conversations: Conversations::default(),
         egress: Default::default(),
         harness_starts: Default::default(),
@@ -99,6 +127,8 @@ async fn start(config: Config, node: UnixStream, gateway: UnixStream) -> Result<
     });
     app.configure_gateway().await?;
     app.reconcile().await?;
+    app.load_certificates().await?;
+    app.resume_previews().await?;
     for conversation in app.db.unfinished_conversations().await? {
         app.advance(conversation);
     }

@@ -42,6 +42,12 @@ pub enum Request {
         process: String,
         control: Control,
     },
+    /// Replies once connected to a TCP port in the guest. The stream is then a [`crate::tunnel`].
+    Connect {
+        port: u16,
+    },
+    /// Replies with the TCP ports that are listened on.
+    Ports,
 }
 
 /// Whatever makes a computer itself, and so must not be part of a template.
@@ -126,6 +132,7 @@ pub enum Input {
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Control {
     /// Sends a signal to the process's group.
@@ -150,6 +157,37 @@ pub struct Exit {
 pub enum Killed {
     Timeout,
     OutOfMemory,
+}
+
+/// What the guest program's `files list` prints.
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct Folder {
+    /// Absolute, with links resolved.
+    pub path: String,
+    /// Folders first, then by name.
+    pub entries: Vec<FolderEntry>,
+    /// Whether there are more than the 2,000 that are listed.
+    pub truncated: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+pub struct FolderEntry {
+    pub name: String,
+    pub kind: FileKind,
+    pub size: u64,
+    pub modified: i64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum FileKind {
+    File,
+    Folder,
+    Link,
+    Other,
 }
 
 /// Milliseconds from the guest kernel's start.

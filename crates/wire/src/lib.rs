@@ -5,6 +5,7 @@ pub mod channel;
 pub mod descriptors;
 mod error;
 pub mod guest;
+pub mod tunnel;
 
 pub use error::{Context, Error, Kind, Result};
 

@@ -1,14 +1,16 @@
 //! One module for each group of commands.
 
+pub mod access;
 pub mod agents;
 mod chat;
 mod computers;
 mod cp;
 mod doctor;
+mod down;
 pub mod egress;
 mod exec;
 mod terminal;
-mod up;
+pub mod up;
 
 use roost_wire::Result;
 use serde_json::json;
@@ -21,14 +23,16 @@ use crate::output::Output;
 pub async fn run(command: Command, output: Output) -> Result<i32> {
     let client = Client::from_env;
     match command {
-        Command::Up { listen, backend } => up::up(listen, backend).await,
-        Command::Down => up::down(output).await,
+        Command::Up(options) => up::up(*options, output).await,
+        Command::Down => down::down(output).await,
         Command::Doctor => doctor::doctor(output).await,
         Command::LeanKernel => doctor::lean_kernel(output),
         Command::Bench(options) => crate::bench::run(options, output).await,
         Command::Env => env(&client()?, output),
         Command::Exec(exec) => return exec::exec(&client()?, exec).await,
         Command::Shell { name, user } => return exec::shell(&client()?, &name, user).await,
+        Command::Openapi => Output { json: true }.show(&roost_server::openapi()?, |_| String::new()),
+        Command::Access(command) => access::run(&client()?, command, output).await,
         Command::Agents(command) => agents::run(&client()?, command, output).await,
         Command::Cp { source, destination, user } => {
             cp::run(&client()?, &source, &destination, user, output).await

@@ -1,8 +1,10 @@
 //! The database. Every query is here, and a write is on the disk when its call returns.
 
+mod access;
 mod computers;
 mod conversations;
 pub mod egress;
+mod origins;
 mod settings;
 
 use std::path::Path;
@@ -11,6 +13,7 @@ use roost_wire::{Context, Error, Result};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
 use sqlx::{SqlitePool, query, query_scalar};
 
+pub use self::access::{Credential, Holder};
 pub use self::computers::Owned;
 
 /// The database's format is how many of these it has had.
@@ -24,12 +27,6 @@ pub struct Db {
 
 #[derive(Clone)]
 pub struct User(pub String);
-
-/// A key may be spelled `roost_…` or, for E2B's clients, `e2b_…`.
-fn hash(key: &str) -> String {
-    let random_part = key.strip_prefix("roost_").or(key.strip_prefix("e2b_")).unwrap_or(key);
-    hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, random_part.as_bytes()))
-}
 
 impl Db {
     pub async fn open(path: &Path) -> Result<Self> {
@@ -49,21 +46,6 @@ impl Db {
         let write = pool(1).await.context("cannot open the database")?;
         migrate(&write).await?;
         Ok(Self { write, read: pool(4).await? })
-    }
-
-    pub async fn set_owner_key(&self, key: &str) -> Result<()> {
-        let mut tx = self.write.begin().await?;
-        let add_owner = "INSERT INTO users (id, name) VALUES ($1, 'owner') ON CONFLICT (name) DO NOTHING";
-        query(add_owner).bind(roost_wire::random_hex::<8>()).execute(&mut *tx).await?;
-        query("DELETE FROM api_keys WHERE label = 'home'").execute(&mut *tx).await?;
-        let add_key = "INSERT INTO api_keys (hash, user_id, label) SELECT $1, id, 'home' FROM users WHERE name = 'owner'";
-        query(add_key).bind(hash(key)).execute(&mut *tx).await?;
-        Ok(tx.commit().await?)
-    }
-
-    pub async fn user_with_key(&self, key: &str) -> Result<Option<User>> {
-        let found = query_scalar("SELECT user_id FROM api_keys WHERE hash = $1").bind(hash(key));
-        Ok(found.fetch_optional(&self.read).await?.map(User))
     }
 }
 

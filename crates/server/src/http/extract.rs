@@ -6,6 +6,7 @@ use std::sync::Arc;
 use aide::generate::GenContext;
 use aide::openapi::Operation;
 use aide::{OperationInput, OperationOutput};
+use axum::body::Body;
 use axum::extract::{FromRequest, FromRequestParts, Path, Query, Request};
 use axum::http::StatusCode;
 use axum::http::request::Parts;
@@ -17,6 +18,8 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::App;
+use crate::access::Caller;
+use crate::access::origin::Site;
 use crate::db::{Owned, User};
 
 pub type Answer<T> = Result<T, Refusal>;
@@ -29,19 +32,22 @@ impl<E: Into<Error>> From<E> for Refusal {
     }
 }
 
+pub fn status_of(error: &Error) -> StatusCode {
+    match error.kind {
+        Kind::Invalid | Kind::NoCommand => StatusCode::BAD_REQUEST,
+        Kind::Unauthorized => StatusCode::UNAUTHORIZED,
+        Kind::Forbidden => StatusCode::FORBIDDEN,
+        Kind::NotFound => StatusCode::NOT_FOUND,
+        Kind::Conflict => StatusCode::CONFLICT,
+        Kind::Exhausted => StatusCode::INSUFFICIENT_STORAGE,
+        Kind::Disconnected => StatusCode::SERVICE_UNAVAILABLE,
+        Kind::Failed => StatusCode::INTERNAL_SERVER_ERROR,
+    }
+}
+
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let status = match self.0.kind {
-            Kind::Invalid | Kind::NoCommand => StatusCode::BAD_REQUEST,
-            Kind::Unauthorized => StatusCode::UNAUTHORIZED,
-            Kind::Forbidden => StatusCode::FORBIDDEN,
-            Kind::NotFound => StatusCode::NOT_FOUND,
-            Kind::Conflict => StatusCode::CONFLICT,
-            Kind::Exhausted => StatusCode::INSUFFICIENT_STORAGE,
-            Kind::Disconnected => StatusCode::SERVICE_UNAVAILABLE,
-            Kind::Failed => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        (status, axum::Json(self.0)).into_response()
+        (status_of(&self.0), axum::Json(self.0)).into_response()
     }
 }
 
@@ -73,17 +79,33 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Asked<T> {
     }
 }
 
-impl<S: Sync> FromRequestParts<S> for User {
+/// A body of raw bytes, as a stream and of any length.
+pub struct Upload(pub Body);
+
+impl<S: Sync + Send> FromRequest<S> for Upload {
     type Rejection = Refusal;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
-        Ok(parts
-            .extensions
-            .get()
-            .cloned()
-            .ok_or_else(|| Error::new(Kind::Unauthorized, "no key was given"))?)
+    async fn from_request(request: Request, _: &S) -> Answer<Self> {
+        Ok(Self(request.into_body()))
     }
 }
+
+/// What the layers in front of the handler have found out.
+macro_rules! found_earlier {
+    ($($found:ty),*) => {$(
+        impl<S: Sync> FromRequestParts<S> for $found {
+            type Rejection = Refusal;
+
+            async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+                let found = parts.extensions.get().cloned();
+                Ok(found.ok_or_else(|| Error::new(Kind::Unauthorized, "no key was given"))?)
+            }
+        }
+
+        impl OperationInput for $found {}
+    )*};
+}
+found_earlier!(User, Caller, Site);
 
 async fn segment(parts: &mut Parts, name: &str) -> Answer<String> {
     let Path(mut all) =
@@ -115,12 +137,17 @@ impl FromRequestParts<Arc<App>> for Theirs {
     }
 }
 
-impl OperationInput for User {}
 impl OperationInput for Owned {}
 impl OperationInput for Theirs {}
 
 impl OperationOutput for Refusal {
     type Inner = Error;
+}
+
+impl OperationInput for Upload {
+    fn operation_input(context: &mut GenContext, operation: &mut Operation) {
+        Bytes::operation_input(context, operation);
+    }
 }
 
 impl<T: JsonSchema> OperationInput for Given<T> {

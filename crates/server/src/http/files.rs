@@ -5,15 +5,15 @@ use std::sync::Arc;
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
 use roost_api::http::FileQuery;
 use roost_wire::channel::Lane;
-use roost_wire::guest::{Command, PROGRAM};
-use roost_wire::{Error, Kind, Result};
+use roost_wire::guest::{Command, Folder, PROGRAM};
+use roost_wire::{Context, Error, Kind, Result};
 
-use super::extract::{Answer, Asked};
+use super::answers::Download;
+use super::extract::{Answer, Asked, Upload};
 use super::leashed::Leashed;
 use super::{Routes, Shared, table};
 use crate::App;
@@ -24,16 +24,26 @@ pub fn routes() -> Routes {
     table! {
         GET "/computers/{computer}/file" => read, "Read a file";
         PUT "/computers/{computer}/file" => write, "Replace a file whole";
+        GET "/computers/{computer}/folder" => list, "List a folder";
         GET "/computers/{computer}/archive" => pack, "Read a file or folder as a tar stream";
         PUT "/computers/{computer}/archive" => unpack, "Write a file or folder from a tar stream";
     }
 }
 
-async fn read(State(app): Shared, computer: Owned, Asked(query): Asked<FileQuery>) -> Answer<Response> {
+async fn read(State(app): Shared, computer: Owned, Asked(query): Asked<FileQuery>) -> Answer<Download> {
     download(start(&app, &computer, query, "read", None)).await
 }
 
-async fn pack(State(app): Shared, computer: Owned, Asked(query): Asked<FileQuery>) -> Answer<Response> {
+async fn list(State(app): Shared, computer: Owned, Asked(query): Asked<FileQuery>) -> Answer<Json<Folder>> {
+    match start(&app, &computer, query, "list", None).collect().await? {
+        ran if ran.exit.code == 0 => {
+            Ok(Json(serde_json::from_str(&ran.stdout).context("the listing is malformed")?))
+        }
+        ran => Err(failure(&ran.stderr).into()),
+    }
+}
+
+async fn pack(State(app): Shared, computer: Owned, Asked(query): Asked<FileQuery>) -> Answer<Download> {
     download(start(&app, &computer, query, "pack", None)).await
 }
 
@@ -41,7 +51,7 @@ async fn write(
     State(app): Shared,
     computer: Owned,
     Asked(query): Asked<FileQuery>,
-    body: Body,
+    Upload(body): Upload,
 ) -> Answer<Json<()>> {
     let end = roost_wire::random_hex::<16>();
     upload(start(&app, &computer, query, "write", Some(end.clone())), body, end.into()).await
@@ -51,7 +61,7 @@ async fn unpack(
     State(app): Shared,
     computer: Owned,
     Asked(mut query): Asked<FileQuery>,
-    body: Body,
+    Upload(body): Upload,
 ) -> Answer<Json<()>> {
     let name = query.name.take().unwrap_or_default();
     upload(start(&app, &computer, query, "unpack", Some(name)), body, Bytes::new()).await
@@ -94,7 +104,7 @@ async fn next_chunk(process: &mut Leashed) -> Result<Option<Bytes>> {
 }
 
 /// A failure before the first byte is an error status. A later one cuts the body.
-async fn download(mut process: Leashed) -> Answer<Response> {
+async fn download(mut process: Leashed) -> Answer<Download> {
     let first = next_chunk(&mut process).await?;
     let rest = stream::try_unfold(process, async |mut process| match process.process {
         None => Ok(None),
@@ -102,9 +112,7 @@ async fn download(mut process: Leashed) -> Answer<Response> {
             Ok(next_chunk(&mut process).await.map_err(|error| error.message)?.map(|bytes| (bytes, process)))
         }
     });
-    let body = Body::from_stream(stream::iter(first.map(Ok::<_, String>)).chain(rest));
-    Ok(([("content-type", "application/octet-stream"), ("x-content-type-options", "nosniff")], body)
-        .into_response())
+    Ok(Download(Body::from_stream(stream::iter(first.map(Ok::<_, String>)).chain(rest))))
 }
 
 async fn upload(mut process: Leashed, body: Body, end: Bytes) -> Answer<Json<()>> {

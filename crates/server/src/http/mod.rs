@@ -1,29 +1,41 @@
-//! The HTTP API, which `docs/api.md` describes.
+//! The HTTP API, the app and the previews, told apart by the name that a request asks for.
 
+mod access;
+mod admit;
+mod answers;
 mod computers;
 mod conversations;
 mod egress;
 mod extract;
 mod files;
 mod leashed;
+mod listen;
+mod openapi;
 mod processes;
 mod settings;
+mod web;
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use aide::axum::ApiRouter;
 use axum::extract::{DefaultBodyLimit, Request, State};
-use axum::middleware::{self, Next};
+use axum::http::HeaderValue;
+use axum::middleware;
 use axum::response::Response;
 use axum::routing::get;
-use axum::serve::ListenerExt;
 use axum::{Json, Router};
+use hyper::service::Service;
+use hyper_util::service::TowerToHyperService;
 use roost_api::node::{self, Info};
 use roost_wire::{Error, Kind, Result};
+use tokio::net::TcpListener;
 
+pub use self::extract::status_of;
 use self::extract::{Answer, Refusal};
+pub use self::listen::listen;
+pub use self::openapi::openapi;
 use crate::App;
+use crate::access::origin::Site;
 
 const MAX_JSON: usize = 8 << 20;
 
@@ -49,6 +61,7 @@ fn routes() -> Routes {
         POST "/down" => down, "Put every computer to sleep, and end the server";
     };
     let parts = [
+        access::routes,
         computers::routes,
         conversations::routes,
         egress::routes,
@@ -59,6 +72,14 @@ fn routes() -> Routes {
     parts.into_iter().fold(own, |all, part| all.merge(part()))
 }
 
+/// The routes that take neither a key nor a cookie.
+fn open_routes() -> Routes {
+    table! {
+        GET "/openapi.json" => openapi::serve, "Describe this API";
+        POST "/pair" => access::pair, "Spend a pairing, and set the new device's cookie";
+    }
+}
+
 /// Answers while the node is still preparing.
 pub async fn serve_starting(listener: std::net::TcpListener) -> Result<()> {
     let starting = async || {
@@ -66,44 +87,64 @@ pub async fn serve_starting(listener: std::net::TcpListener) -> Result<()> {
             Error::new(Kind::Disconnected, "roost is still starting").hint("`roost up` shows how far it is");
         ([("connection", "close")], Refusal(error))
     };
-    Ok(axum::serve(tokio::net::TcpListener::from_std(listener)?, Router::new().fallback(starting)).await?)
+    Ok(axum::serve(TcpListener::from_std(listener)?, Router::new().fallback(starting)).await?)
 }
 
-pub async fn serve(app: Arc<App>, listener: std::net::TcpListener) -> Result<()> {
-    let api = Router::from(routes()).layer(middleware::from_fn_with_state(Arc::clone(&app), admit));
-    let router = Router::new()
+pub async fn serve(
+    app: &Arc<App>,
+    plain: std::net::TcpListener,
+    https: Option<std::net::TcpListener>,
+) -> Result<()> {
+    let api =
+        Router::from(routes()).route_layer(middleware::from_fn_with_state(Arc::clone(app), admit::admit));
+    let own = Router::new()
         .route("/healthz", get(async |app| info(app).await.map(|_| "ok\n")))
-        .nest("/v1", api)
-        .fallback(async |request: Request| {
-            Refusal(Error::not_found(format_args!("roost does not serve {}", request.uri().path())))
-        })
+        .nest("/v1", api.merge(open_routes()))
+        .fallback(web::file)
         .layer(DefaultBodyLimit::max(MAX_JSON))
-        .with_state(Arc::clone(&app));
-
-    let listener =
-        tokio::net::TcpListener::from_std(listener)?.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let serving = axum::serve(listener, router).with_graceful_shutdown(app.closing.clone().cancelled_owned());
-    let overdue = async {
-        app.closing.cancelled().await;
-        // Event streams never end by themselves.
-        tokio::time::sleep(Duration::from_millis(300)).await;
+        .with_state(Arc::clone(app));
+    let router = by_site(app, own);
+    let on = |listener, tls| {
+        Ok::<_, Error>(listen(TcpListener::from_std(listener)?, tls, router.clone(), app.closing.clone()))
     };
-    tokio::select! { served = serving.into_future() => Ok(served?), () = overdue => Ok(()) }
+    let mut serving = vec![on(plain, None)?];
+    if let Some(https) = https {
+        serving.push(on(https, Some(app.certificates.acceptor()?))?);
+    }
+    futures_util::future::join_all(serving).await;
+    Ok(())
 }
 
-/// Checks the key, and sees the request through even if its client hangs up halfway.
-async fn admit(State(app): Shared, mut request: Request, next: Next) -> Answer<Response> {
-    let key =
-        request.headers().get("authorization").and_then(|value| value.to_str().ok()?.strip_prefix("Bearer "));
-    let user = app.db.user_with_key(key.unwrap_or_default()).await?.ok_or_else(|| {
-        Error::new(Kind::Unauthorized, "the API key is missing or wrong")
-            .hint("send `Authorization: Bearer KEY`, with the ROOST_TOKEN that `roost env` prints")
-    })?;
-    request.extensions_mut().insert(user);
-    if request.method().is_safe() || request.uri().path().ends_with("/exec") {
-        return Ok(next.run(request).await);
+/// Nothing on a preview's origin gets to `own`, and nothing on another gets to a guest's server.
+pub fn by_site(app: &Arc<App>, own: Router) -> Router {
+    let (app, own) = (Arc::clone(app), TowerToHyperService::new(own));
+    Router::new().fallback(async move |mut request: Request| match app.origins.site_of(&request) {
+        Site::Preview(origin, named) => crate::previews::visit(&app, origin, named, request).await,
+        site => {
+            request.extensions_mut().insert(site);
+            let Ok(response) = own.call(request).await;
+            guarded(response)
+        }
+    })
+}
+
+/// Some answers are a guest's files. Unless a route says otherwise, none runs as a page, is read by
+/// another origin, or is kept.
+fn guarded(mut response: Response) -> Response {
+    for (name, value) in [
+        ("cache-control", "no-store"),
+        ("content-security-policy", "sandbox; default-src 'none'; frame-ancestors 'none'"),
+        ("cross-origin-opener-policy", "same-origin"),
+        ("cross-origin-resource-policy", "same-origin"),
+        ("referrer-policy", "same-origin"),
+        // nginx would hold events back.
+        ("x-accel-buffering", "no"),
+        ("x-content-type-options", "nosniff"),
+        ("x-dns-prefetch-control", "off"),
+    ] {
+        response.headers_mut().entry(name).or_insert(HeaderValue::from_static(value));
     }
-    Ok(tokio::spawn(next.run(request)).await?)
+    response
 }
 
 async fn info(State(app): Shared) -> Answer<Json<Info>> {

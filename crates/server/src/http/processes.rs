@@ -18,6 +18,7 @@ use super::extract::{Answer, Given};
 use super::leashed::Leashed;
 use super::{Routes, Shared, table};
 use crate::App;
+use crate::access::{Caller, revoked};
 use crate::db::Owned;
 use crate::process::{Address, Output, Process};
 
@@ -37,10 +38,12 @@ async fn run(State(app): Shared, computer: Owned, Given(run): Given<Run>) -> Ans
     Ok(Json(process.collect().await?))
 }
 
-async fn socket(State(app): Shared, computer: Owned, upgrade: WebSocketUpgrade) -> Response {
+async fn socket(State(app): Shared, caller: Caller, computer: Owned, upgrade: WebSocketUpgrade) -> Response {
     upgrade.max_message_size(MAX_CONTROL).on_upgrade(async move |socket| {
         let (mut to_client, mut from_client) = socket.split();
-        let last = match attend(&app, &computer, &mut to_client, &mut from_client).await {
+        let attended =
+            caller.revoked.run_until_cancelled(attend(&app, &computer, &mut to_client, &mut from_client));
+        let last = match attended.await.unwrap_or_else(|| Err(revoked())) {
             Ok(None) => None,
             Ok(Some(exit)) => Some(ToClient::Exit(exit)),
             Err(error) => Some(ToClient::Error(error)),

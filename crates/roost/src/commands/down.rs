@@ -1,0 +1,54 @@
+//! `roost down`.
+
+use std::time::Duration;
+
+use reqwest::Method;
+use roost_node::Node;
+use roost_wire::{Context, Result};
+use rustix::process::Signal;
+
+use crate::client::Client;
+use crate::home::{Home, require_root};
+use crate::output::Output;
+
+pub async fn down(output: Output) -> Result<()> {
+    let home = Home::from_env();
+    let is_remote = std::env::var("ROOST_URL")
+        .is_ok_and(|url| !url.is_empty() && url.parse().ok() != home.owner().ok().map(|owner| owner.url));
+    let work = async {
+        if is_remote {
+            return Client::from_env()?.call::<()>(Method::POST, &["down"]).await;
+        }
+        if let Some(pid) = home.holder() {
+            let ending =
+                roost_sys::watch(rustix::process::pidfd_open(pid, rustix::process::PidfdFlags::empty())?)?;
+            let asked = async { Client::new(home.owner()?)?.call::<()>(Method::POST, &["down"]).await }.await;
+            // A server that is still starting takes no requests.
+            if asked.is_err() {
+                require_root("down")?;
+                let _ = rustix::process::pidfd_send_signal(&ending, Signal::TERM);
+            }
+            tokio::time::timeout(Duration::from_secs(120), ending.readable())
+                .await
+                .context("roost is still up")??
+                .retain_ready();
+            if asked.is_ok() {
+                return Ok(());
+            }
+        }
+        put_away_without_server(&home).await
+    };
+    output.waiting("putting computers to sleep", work).await?;
+    output.show(&serde_json::json!({ "down": true }), |_| "roost is down".into())
+}
+
+/// Computers outlive their server, so they may be running with none.
+async fn put_away_without_server(home: &Home) -> Result<()> {
+    if !home.node().exists() {
+        return Ok(());
+    }
+    require_root("down")?;
+    let _lock = home.take()?;
+    let config = home.config()?.node(home.node(), home.secrets()?.authority.certificate)?;
+    Node::open(config, None).await?.go_down().await
+}

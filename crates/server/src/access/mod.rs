@@ -1,0 +1,144 @@
+//! Who is let in: programs by their keys, and browsers by the cookie that pairing gives them.
+
+mod acme;
+pub mod certificates;
+pub mod cookies;
+pub mod origin;
+mod pairing;
+pub mod revocable;
+
+use std::collections::HashMap;
+
+use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
+use parking_lot::Mutex;
+use roost_api::access::{NewDevice, Pairing};
+use roost_wire::{Error, Kind, Result};
+use tokio_util::sync::CancellationToken;
+
+use self::origin::Site;
+use self::pairing::Pairings;
+use crate::App;
+use crate::db::{Credential, Holder, User};
+
+const MAX_CREDENTIALS: usize = 100;
+const MAX_NAME: usize = 100;
+/// Seconds. A write for each request would cost more than the request.
+const SEEN_EVERY: u64 = 300;
+
+#[derive(Default)]
+pub struct Access {
+    pairings: Mutex<Pairings>,
+    /// A cancelled token stays, for the request that had passed its check when the revocation came.
+    revocations: Mutex<HashMap<String, CancellationToken>>,
+}
+
+/// The key or device that a request came from.
+#[derive(Clone)]
+pub struct Caller {
+    pub id: String,
+    pub user: User,
+    pub holder: Holder,
+    pub revoked: CancellationToken,
+}
+
+impl Caller {
+    pub fn device(&self) -> Option<&str> {
+        (self.holder == Holder::Device).then_some(&self.id)
+    }
+}
+
+pub fn revoked() -> Error {
+    Error::new(Kind::Unauthorized, "this device or key was revoked")
+}
+
+impl App {
+    pub async fn caller_with(&self, holder: Holder, secret: &str) -> Result<Option<Caller>> {
+        let Some(credential) = self.db.credential_with(holder, secret).await? else { return Ok(None) };
+        let now = roost_api::now();
+        if holder == Holder::Device && now.abs_diff(credential.seen_at) >= SEEN_EVERY {
+            // A full disk must not lock out the user who could free it.
+            let _ = self.db.set_seen(&credential.id, now).await;
+        }
+        Ok(Some(self.admitted(credential)))
+    }
+
+    /// For what a caller handed out earlier, which is good only as long as the caller is.
+    pub async fn caller(&self, id: &str) -> Result<Option<Caller>> {
+        Ok(self.db.credential(id).await?.map(|credential| self.admitted(credential)))
+    }
+
+    fn admitted(&self, Credential { id, user, holder, .. }: Credential) -> Caller {
+        Caller { revoked: self.revocation(&id), id, user, holder }
+    }
+
+    fn revocation(&self, id: &str) -> CancellationToken {
+        self.access.revocations.lock().entry(id.to_owned()).or_default().clone()
+    }
+
+    pub async fn offer_pairing(self: &std::sync::Arc<Self>, caller: &Caller, site: &Site) -> Result<Pairing> {
+        let origin = self.origins.public().or(site.app().ok().cloned()).ok_or_else(origin::no_address)?;
+        self.check_room(&caller.user, Holder::Device).await?;
+        self.certify(&origin).await?;
+        let offer = self.access.pairings.lock().offer(&caller.id, roost_api::now());
+        let url = format!("{origin}/#/pair/{}", offer.secret).parse()?;
+        Ok(Pairing { url, code: offer.spelled_code(), expires_at: offer.expires_at })
+    }
+
+    /// Returns the device, and the secret for its cookie.
+    pub async fn pair(&self, NewDevice { code, name }: NewDevice) -> Result<(Credential, String)> {
+        // Before the pairing is spent.
+        check_name(Holder::Device, &name)?;
+        let maker = self.access.pairings.lock().take(&code, roost_api::now())?;
+        let maker = self.caller(&maker).await?.ok_or_else(pairing::unknown)?;
+        let (device, secret) = self.issue(&maker.user, Holder::Device, &name).await?;
+        tracing::info!("paired the device {:?}", device.name);
+        Ok((device, secret))
+    }
+
+    /// Returns the secret too, which is not kept.
+    pub async fn issue(&self, user: &User, holder: Holder, name: &str) -> Result<(Credential, String)> {
+        check_name(holder, name)?;
+        self.check_room(user, holder).await?;
+        let secret = format!("roost_{}", roost_wire::random_hex::<20>());
+        Ok((self.db.add_credential(user, holder, name.trim(), &secret).await?, secret))
+    }
+
+    async fn check_room(&self, user: &User, holder: Holder) -> Result<()> {
+        if self.db.credentials(user, holder).await?.len() < MAX_CREDENTIALS {
+            return Ok(());
+        }
+        let noun = holder.noun();
+        Err(Error::conflict(format_args!("a user may have {MAX_CREDENTIALS} {noun}s"))
+            .hint(format_args!("revoke one with `roost {noun} rm`")))
+    }
+
+    /// Takes an id, or a name that only one has. Whatever it has open is cut.
+    pub async fn revoke(&self, user: &User, holder: Holder, which: &str) -> Result<()> {
+        let (all, noun) = (self.db.credentials(user, holder).await?, holder.noun());
+        let named: Vec<_> = all.iter().filter(|known| known.name == which).collect();
+        let found = match (all.iter().find(|known| known.id == which), &named[..]) {
+            (Some(found), _) | (None, &[found]) => Ok(found),
+            (None, []) => Err(Error::not_found(format_args!("there is no {noun} named {which:?}"))),
+            (None, _) => Err(Error::conflict(format_args!("more than one {noun} is named {which:?}"))),
+        };
+        let found = found.map_err(|error| error.hint(format_args!("`roost {noun} ls` lists their ids")))?;
+        self.db.remove_credential(&found.id).await?;
+        self.revocation(&found.id).cancel();
+        Ok(())
+    }
+
+    /// A P-256 key of the server's own, as PKCS #8. It is made when first asked for.
+    pub async fn signing_key(&self, name: &str) -> Result<Vec<u8>> {
+        let purpose = format!("signing key {name}");
+        let fresh = EcdsaKeyPair::generate(&ECDSA_P256_SHA256_FIXED_SIGNING)?.to_pkcs8v1()?;
+        let kept = self.db.signing_key(name, &self.sealer.seal(&purpose, &hex::encode(fresh))?).await?;
+        Ok(hex::decode(self.sealer.open(&purpose, &kept)?)?)
+    }
+}
+
+fn check_name(holder: Holder, name: &str) -> Result<()> {
+    if (1..=MAX_NAME).contains(&name.trim().chars().count()) && !name.contains(char::is_control) {
+        return Ok(());
+    }
+    Err(Error::invalid(format_args!("a {}'s name is one line of 1 to {MAX_NAME} characters", holder.noun())))
+}

@@ -1,0 +1,123 @@
+//! Keys and devices.
+
+use roost_wire::Result;
+use sqlx::{query, query_as, query_scalar};
+
+use super::{Db, User};
+
+/// The id of the key in the home's `secrets.json`, which is neither listed nor revoked.
+const HOME_KEY: &str = "home";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    Key,
+    Device,
+}
+
+impl Holder {
+    pub fn noun(self) -> &'static str {
+        if self == Self::Key { "key" } else { "device" }
+    }
+}
+
+pub struct Credential {
+    pub id: String,
+    pub user: User,
+    pub holder: Holder,
+    pub name: String,
+    pub created_at: u64,
+    pub seen_at: u64,
+    pub sealed_push: Option<String>,
+}
+
+type Row = (String, String, String, String, i64, i64, Option<String>);
+
+macro_rules! select {
+    ($rest:literal) => {
+        query_as(concat!(
+            "SELECT id, user_id, kind, name, created_at, seen_at, sealed_push FROM credentials WHERE ",
+            $rest
+        ))
+    };
+}
+
+fn credential((id, user, kind, name, created_at, seen_at, sealed_push): Row) -> Credential {
+    let holder = if kind == Holder::Key.noun() { Holder::Key } else { Holder::Device };
+    let (created_at, seen_at) = (created_at as u64, seen_at as u64);
+    Credential { id, user: User(user), holder, name, created_at, seen_at, sealed_push }
+}
+
+/// A key may be spelled `roost_…` or, for E2B's clients, `e2b_…`.
+fn hash(secret: &str) -> String {
+    let random_part = secret.strip_prefix("roost_").or(secret.strip_prefix("e2b_")).unwrap_or(secret);
+    hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, random_part.as_bytes()))
+}
+
+impl Db {
+    pub async fn set_owner_key(&self, key: &str) -> Result<()> {
+        let mut tx = self.write.begin().await?;
+        let add_owner = "INSERT INTO users (id, name) VALUES ($1, 'owner') ON CONFLICT (name) DO NOTHING";
+        query(add_owner).bind(roost_wire::random_hex::<8>()).execute(&mut *tx).await?;
+        let add_key = "INSERT INTO credentials (id, user_id, kind, name, hash, created_at, seen_at)
+            SELECT $1, id, 'key', $1, $2, 0, 0 FROM users WHERE name = 'owner'
+            ON CONFLICT (id) DO UPDATE SET hash = $2";
+        query(add_key).bind(HOME_KEY).bind(hash(key)).execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
+    }
+
+    pub async fn user_name(&self, user: &User) -> Result<String> {
+        Ok(query_scalar("SELECT name FROM users WHERE id = $1").bind(&user.0).fetch_one(&self.read).await?)
+    }
+
+    pub async fn add_credential(
+        &self,
+        user: &User,
+        holder: Holder,
+        name: &str,
+        secret: &str,
+    ) -> Result<Credential> {
+        let add = "INSERT INTO credentials (id, user_id, kind, name, hash, created_at, seen_at)
+            VALUES ($1, $2, $3, $4, $5, $6, $6)";
+        let (id, now) = (roost_wire::random_hex::<6>(), roost_api::now());
+        let add = query(add).bind(&id).bind(&user.0).bind(holder.noun()).bind(name).bind(hash(secret));
+        add.bind(now as i64).execute(&self.write).await?;
+        let (user, name) = (user.clone(), name.to_owned());
+        Ok(Credential { id, user, holder, name, created_at: now, seen_at: now, sealed_push: None })
+    }
+
+    pub async fn credential(&self, id: &str) -> Result<Option<Credential>> {
+        Ok(select!("id = $1").bind(id).fetch_optional(&self.read).await?.map(credential))
+    }
+
+    pub async fn credential_with(&self, holder: Holder, secret: &str) -> Result<Option<Credential>> {
+        let found = select!("hash = $1 AND kind = $2").bind(hash(secret)).bind(holder.noun());
+        Ok(found.fetch_optional(&self.read).await?.map(credential))
+    }
+
+    /// The oldest first.
+    pub async fn credentials(&self, user: &User, holder: Holder) -> Result<Vec<Credential>> {
+        let all = select!("user_id = $1 AND kind = $2 AND id <> $3 ORDER BY created_at, name");
+        let rows = all.bind(&user.0).bind(holder.noun()).bind(HOME_KEY).fetch_all(&self.read).await?;
+        Ok(rows.into_iter().map(credential).collect())
+    }
+
+    pub async fn set_seen(&self, id: &str, at: u64) -> Result<()> {
+        let set = query("UPDATE credentials SET seen_at = $2 WHERE id = $1").bind(id).bind(at as i64);
+        Ok(set.execute(&self.write).await.map(drop)?)
+    }
+
+    pub async fn remove_credential(&self, id: &str) -> Result<()> {
+        Ok(query("DELETE FROM credentials WHERE id = $1").bind(id).execute(&self.write).await.map(drop)?)
+    }
+
+    pub async fn set_push(&self, device: &str, sealed: Option<&str>) -> Result<()> {
+        let set = query("UPDATE credentials SET sealed_push = $2 WHERE id = $1").bind(device).bind(sealed);
+        Ok(set.execute(&self.write).await.map(drop)?)
+    }
+
+    /// Leaves a subscription that has replaced this one in the meantime.
+    pub async fn drop_push(&self, sealed: &str) -> Result<()> {
+        let unset = query("UPDATE credentials SET sealed_push = NULL WHERE sealed_push = $1").bind(sealed);
+        Ok(unset.execute(&self.write).await.map(drop)?)
+    }
+}

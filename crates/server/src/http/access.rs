@@ -1,0 +1,148 @@
+use std::collections::BTreeSet;
+
+use axum::Json;
+use axum::extract::{FromRequest, Path, Request, State};
+use axum::http::HeaderMap;
+use roost_api::access::{
+    Device, Key, MadeKey, Me, NewDevice, NewKey, NewPreview, Notification, Pairing, Preview, PushKey,
+    Subscription,
+};
+use roost_wire::{Error, Result};
+
+use super::answers::{Created, WithCookie};
+use super::extract::{Answer, Given};
+use super::{Routes, Shared, table};
+use crate::access::Caller;
+use crate::access::cookies::Cookie;
+use crate::access::origin::{Origin, Site, check_own};
+use crate::db::{Credential, Holder, Owned, User};
+
+/// Seconds. Browsers allow no more.
+const COOKIE_LIFETIME: u64 = 400 * 24 * 3600;
+
+pub fn routes() -> Routes {
+    table! {
+        GET "/me" => me, "Say who is asking, and renew a device's cookie";
+        POST "/pairings" => offer_pairing, "Make a link and a code that pair one device";
+        GET "/devices" => devices, "List the paired devices";
+        DELETE "/devices/{device}" => revoke_device, "Revoke a device, and cut what it has open";
+        GET "/keys" => keys, "List the API keys";
+        POST "/keys" => make_key, "Make an API key";
+        DELETE "/keys/{key}" => revoke_key, "Revoke an API key, and cut what it has open";
+        GET "/push" => push_key, "Give the key that a browser subscribes with";
+        PUT "/push" => subscribe, "Send notifications to this device";
+        DELETE "/push" => unsubscribe, "Stop sending notifications to this device";
+        POST "/push/test" => test_push, "Send a notification to each device that takes them";
+        GET "/computers/{computer}/ports" => ports, "List the TCP ports that a computer listens on";
+        POST "/computers/{computer}/previews" => preview, "Make a one-use link to a port, on an origin of its own";
+    }
+}
+
+fn device(credential: Credential, current: bool) -> Device {
+    let Credential { id, name, created_at, seen_at, sealed_push, .. } = credential;
+    Device { id, name, paired_at: created_at, seen_at, push: sealed_push.is_some(), current }
+}
+
+fn key(Credential { id, name, created_at, .. }: Credential) -> Key {
+    Key { id, label: name, created_at }
+}
+
+/// A pairing's code, from the app's own page. Another page could pair this browser as someone else.
+pub struct FromApp(Origin, NewDevice);
+
+impl<S: Send + Sync> FromRequest<S> for FromApp {
+    type Rejection = super::Refusal;
+
+    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        let site = request.extensions().get::<Site>().ok_or_else(|| Error::failed("the site is unknown"))?;
+        let origin = site.app()?.clone();
+        check_own(&origin, &request)?;
+        Ok(Self(origin, Given::from_request(request, state).await?.0))
+    }
+}
+
+impl aide::OperationInput for FromApp {
+    fn operation_input(context: &mut aide::generate::GenContext, operation: &mut aide::openapi::Operation) {
+        Given::<NewDevice>::operation_input(context, operation);
+    }
+}
+
+pub async fn pair(State(app): Shared, FromApp(origin, new): FromApp) -> Answer<WithCookie<Device>> {
+    let (paired, secret) = app.pair(new).await?;
+    Ok(WithCookie(Some(Cookie::Device.set(&origin, &secret, COOKIE_LIFETIME)?), device(paired, true)))
+}
+
+async fn me(State(app): Shared, caller: Caller, site: Site, headers: HeaderMap) -> Answer<WithCookie<Me>> {
+    let renewed = caller.device().and(site.app().ok()).and_then(|origin| {
+        Cookie::Device.set(origin, Cookie::Device.read(origin, &headers)?, COOKIE_LIFETIME).ok()
+    });
+    let (name, device) = (app.db.user_name(&caller.user).await?, caller.device().map(str::to_owned));
+    Ok(WithCookie(renewed, Me { name, device }))
+}
+
+async fn offer_pairing(State(app): Shared, caller: Caller, site: Site) -> Answer<Created<Pairing>> {
+    Ok(Created(app.offer_pairing(&caller, &site).await?))
+}
+
+async fn devices(State(app): Shared, caller: Caller) -> Answer<Json<Vec<Device>>> {
+    let listed = |known: Credential| {
+        let current = known.id == caller.id;
+        device(known, current)
+    };
+    Ok(Json(app.db.credentials(&caller.user, Holder::Device).await?.into_iter().map(listed).collect()))
+}
+
+async fn revoke_device(app: Shared, caller: Caller, Path(which): Path<String>) -> Answer<Json<Vec<Device>>> {
+    app.revoke(&caller.user, Holder::Device, &which).await?;
+    devices(app, caller).await
+}
+
+async fn keys(State(app): Shared, user: User) -> Answer<Json<Vec<Key>>> {
+    Ok(Json(app.db.credentials(&user, Holder::Key).await?.into_iter().map(key).collect()))
+}
+
+async fn make_key(State(app): Shared, user: User, Given(new): Given<NewKey>) -> Answer<Created<MadeKey>> {
+    let (made, secret) = app.issue(&user, Holder::Key, &new.label).await?;
+    Ok(Created(MadeKey { listed: key(made), key: secret }))
+}
+
+async fn revoke_key(app: Shared, user: User, Path(which): Path<String>) -> Answer<Json<Vec<Key>>> {
+    app.revoke(&user, Holder::Key, &which).await?;
+    keys(app, user).await
+}
+
+async fn push_key(State(app): Shared) -> Answer<Json<PushKey>> {
+    Ok(Json(PushKey { public_key: app.push_key().await? }))
+}
+
+fn own_device(caller: &Caller) -> Result<&str> {
+    caller.device().ok_or_else(|| Error::invalid("notifications go to paired devices, not to keys"))
+}
+
+async fn subscribe(State(app): Shared, caller: Caller, Given(new): Given<Subscription>) -> Answer<Json<()>> {
+    Ok(Json(app.subscribe(own_device(&caller)?, &new).await?))
+}
+
+async fn unsubscribe(State(app): Shared, caller: Caller) -> Answer<Json<()>> {
+    Ok(Json(app.db.set_push(own_device(&caller)?, None).await?))
+}
+
+async fn test_push(State(app): Shared, user: User) -> Json<()> {
+    let [title, body, url, tag] = ["roost", "Notifications work.", "/", "test"].map(str::to_owned);
+    app.notify(&user, Notification { title, body, url, tag });
+    Json(())
+}
+
+async fn ports(State(app): Shared, computer: Owned) -> Answer<Json<BTreeSet<u16>>> {
+    Ok(Json(app.listening_ports(&computer.id).await?))
+}
+
+async fn preview(
+    State(app): Shared,
+    caller: Caller,
+    site: Site,
+    computer: Owned,
+    Given(new): Given<NewPreview>,
+) -> Answer<Created<Preview>> {
+    Ok(Created(app.open_preview(&caller, &site, &computer, new).await?))
+}

@@ -1,0 +1,55 @@
+//! The check in front of every route that needs a key or a cookie.
+
+use axum::body::HttpBody;
+use axum::extract::{Request, State};
+use axum::middleware::Next;
+use axum::response::Response;
+use roost_wire::{Error, Kind, Result};
+
+use super::Shared;
+use super::extract::Answer;
+use crate::App;
+use crate::access::cookies::Cookie;
+use crate::access::origin::{Site, check_own, text};
+use crate::access::{Caller, revoked};
+use crate::db::Holder;
+
+pub async fn admit(State(app): Shared, site: Site, request: Request, next: Next) -> Answer<Response> {
+    let (holder, secret) = credential(&site, &request)?;
+    let caller = identify(&app, holder, &secret).await?;
+    let mut request = request.map(|body| caller.until_revoked(body));
+    request.extensions_mut().insert(caller.user.clone());
+    request.extensions_mut().insert(caller.clone());
+    let response = if request.method().is_safe() || request.uri().path().ends_with("/exec") {
+        caller.revoked.run_until_cancelled(next.run(request)).await.ok_or_else(revoked)?
+    } else {
+        // A change is seen through even if its client hangs up halfway.
+        tokio::spawn(next.run(request)).await?
+    };
+    // A whole answer is left alone, so that a device which revokes itself hears that it did.
+    Ok(response
+        .map(|body| if body.size_hint().exact().is_some() { body } else { caller.until_revoked(body) }))
+}
+
+fn credential(site: &Site, request: &Request) -> Result<(Holder, String)> {
+    let headers = request.headers();
+    let key = text(headers, "authorization").and_then(|value| value.strip_prefix("Bearer "));
+    let cookie = site.app().ok().and_then(|origin| Cookie::Device.read(origin, headers));
+    let is_browser = cookie.is_some() || headers.contains_key("sec-fetch-site");
+    match site {
+        Site::App(origin) if is_browser || headers.contains_key("origin") => check_own(origin, request)?,
+        _ => {}
+    }
+    // A browser without a cookie is told to pair, and a program to bring a key.
+    let holder = if key.is_none() && is_browser { Holder::Device } else { Holder::Key };
+    Ok((holder, key.or(cookie).unwrap_or_default().to_owned()))
+}
+
+async fn identify(app: &App, holder: Holder, secret: &str) -> Result<Caller> {
+    app.caller_with(holder, secret).await?.ok_or_else(|| match holder {
+        Holder::Key => Error::new(Kind::Unauthorized, "the API key is missing or wrong")
+            .hint("send `Authorization: Bearer KEY`, with the ROOST_TOKEN that `roost env` prints"),
+        Holder::Device => Error::new(Kind::Unauthorized, "this device is not paired, or was revoked")
+            .hint("run `roost pair`, and open its link here"),
+    })
+}

@@ -1,0 +1,98 @@
+//! Answers other than a 200 with JSON. Each type tells the OpenAPI description what it holds.
+
+use std::marker::PhantomData;
+
+use aide::OperationOutput;
+use aide::generate::GenContext;
+use aide::openapi::{self, Operation};
+use axum::Json;
+use axum::body::Body;
+use axum::http::{HeaderValue, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+type Described = Vec<(Option<u16>, openapi::Response)>;
+
+/// A 201.
+pub struct Created<T>(pub T);
+
+/// A 201 if it is new, and otherwise a 200.
+pub struct Opened<T> {
+    pub value: T,
+    pub is_new: bool,
+}
+
+pub struct WithCookie<T>(pub Option<HeaderValue>, pub T);
+
+/// A guest's bytes, which no browser may take for a page.
+pub struct Download(pub Body);
+
+/// Server-sent events whose default event is a `T`.
+pub struct Events<T>(Response, PhantomData<T>);
+
+impl<T> Events<T> {
+    pub fn new(events: impl IntoResponse) -> Self {
+        Self(events.into_response(), PhantomData)
+    }
+}
+
+impl<T: Serialize> IntoResponse for Created<T> {
+    fn into_response(self) -> Response {
+        Opened { value: self.0, is_new: true }.into_response()
+    }
+}
+
+impl<T: Serialize> IntoResponse for Opened<T> {
+    fn into_response(self) -> Response {
+        (if self.is_new { StatusCode::CREATED } else { StatusCode::OK }, Json(self.value)).into_response()
+    }
+}
+
+impl<T: Serialize> IntoResponse for WithCookie<T> {
+    fn into_response(self) -> Response {
+        (self.0.map(|cookie| [(header::SET_COOKIE, cookie)]), Json(self.1)).into_response()
+    }
+}
+
+impl IntoResponse for Download {
+    fn into_response(self) -> Response {
+        ([(header::CONTENT_TYPE, "application/octet-stream")], self.0).into_response()
+    }
+}
+
+impl<T> IntoResponse for Events<T> {
+    fn into_response(self) -> Response {
+        self.0
+    }
+}
+
+/// `Type<T>: media type, statuses;`
+macro_rules! described {
+    ($($answer:ident: $media_type:literal, $statuses:expr;)*) => {$(
+        impl<T: JsonSchema> OperationOutput for $answer<T> {
+            type Inner = T;
+
+            fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Described {
+                let mut response = Json::<T>::operation_response(context, operation).unwrap_or_default();
+                response.content = response.content.into_values().map(|body| ($media_type.into(), body)).collect();
+                $statuses.map(|status| (Some(status), response.clone())).into()
+            }
+        }
+    )*};
+}
+
+described! {
+    Created: "application/json", [201];
+    Opened: "application/json", [200, 201];
+    WithCookie: "application/json", [200];
+    Events: "text/event-stream", [200];
+}
+
+impl OperationOutput for Download {
+    type Inner = ();
+
+    fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Described {
+        bytes::Bytes::inferred_responses(context, operation)
+    }
+}

@@ -1,0 +1,81 @@
+//! Connections, with or without TLS. They may come from the open internet, so none can stall for ever.
+
+use std::time::Duration;
+
+use axum::Router;
+use hyper::server::conn::{http1, http2};
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream};
+use tokio_rustls::TlsAcceptor;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+const HANDSHAKE: Duration = Duration::from_secs(10);
+/// For a request's head, and so also between two requests. Longer than clients keep an idle connection.
+const SILENCE: Duration = Duration::from_secs(120);
+/// Previews on one host add to each other's cookies.
+const MAX_HEAD: u32 = 256 << 10;
+
+/// Returns once `closing` is cancelled and the requests under way have been answered.
+pub async fn listen(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    closing: CancellationToken,
+) {
+    let connections = TaskTracker::new();
+    while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
+        match accepted {
+            Ok((stream, _)) => {
+                drop(connections.spawn(greet(stream, tls.clone(), router.clone(), closing.clone())))
+            }
+            // Out of descriptors, most likely, until some connection ends.
+            Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+        }
+    }
+    connections.close();
+    // Event streams never end by themselves.
+    let _ = tokio::time::timeout(Duration::from_millis(300), connections.wait()).await;
+}
+
+async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, closing: CancellationToken) {
+    let _ = stream.set_nodelay(true);
+    let Some(tls) = tls else { return speak_http1(stream, router, closing).await };
+    let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE, tls.accept(stream)).await else { return };
+    match stream.get_ref().1.alpn_protocol() {
+        Some(b"h2") => speak_http2(stream, router).await,
+        Some(b"http/1.1") | None => speak_http1(stream, router, closing).await,
+        // A certificate authority has seen all that it came for.
+        Some(_) => {}
+    }
+}
+
+async fn speak_http1(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    router: Router,
+    closing: CancellationToken,
+) {
+    let mut builder = http1::Builder::new();
+    builder.timer(TokioTimer::new()).header_read_timeout(SILENCE);
+    let connection = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    let mut connection = std::pin::pin!(connection.with_upgrades());
+    if closing.run_until_cancelled(&mut connection).await.is_none() {
+        connection.as_mut().graceful_shutdown();
+        let _ = connection.await;
+    }
+}
+
+async fn speak_http2(mut stream: tokio_rustls::server::TlsStream<TcpStream>, router: Router) {
+    // hyper's pings start only after the client's preface.
+    if !matches!(
+        tokio::time::timeout(HANDSHAKE, tokio::io::AsyncBufReadExt::fill_buf(&mut stream)).await,
+        Ok(Ok(_))
+    ) {
+        return;
+    }
+    let mut builder = http2::Builder::new(TokioExecutor::new());
+    builder.timer(TokioTimer::new()).keep_alive_interval(SILENCE).max_header_list_size(MAX_HEAD);
+    let _ = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;
+}
