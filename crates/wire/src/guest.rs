@@ -11,6 +11,9 @@ use serde::{Deserialize, Serialize};
 /// Every guest has the same addresses, each in a network namespace of its own.
 pub const GUEST_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 2);
 pub const GATEWAY_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 1);
+/// A refused name does not exist, but it does under this domain, which guests search next. So their
+/// programs connect, and can be told why they were refused.
+pub const REFUSED_DOMAIN: &str = "refused.roost.internal";
 pub const VSOCK_PORT: u32 = 2024;
 
 /// Where the platform's read-only disks are mounted, each under its name.
