@@ -60,7 +60,6 @@ impl Agent {
             }
             Ok(Request::Control { process, control }) => self.processes.control(&process, control).await,
             Ok(Request::Connect { port }) => return ports::connect(port, stream).await,
-            Ok(Request::Ports) => return stream.tx.reply(Ok(ports::listening())).await,
             Ok(Request::Quiesce) => self.quiesce(),
             Ok(Request::Shutdown) => self.shut_down().await,
             Ok(Request::FreeExtents { allocated }) => {

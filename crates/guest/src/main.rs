@@ -3,7 +3,7 @@
 //! ```text
 //! host ── control channel ── agent (PID 1)      owns each process's input and output log
 //!                              └─ spawner       PID 1 of the tenant's namespace; starts and reaps
-//!                                   └─ commands, among them this program's `files` and `sudo` roles
+//!                                   └─ commands, among them this program's `files`, `ports` and `sudo` roles
 //! ```
 
 mod agent;
@@ -39,6 +39,7 @@ fn run() -> Result<ExitCode> {
         [_, "sandbox"] => agent::run(boot::sandbox::boot()?),
         [_, "service"] => agent::run(boot::service::boot()?),
         [_, "spawner", platform] => block_on(spawner::run(Platform::parse(platform)?)),
+        [_, "ports"] => ports::print_listening(),
         [_, "files", ref rest @ ..] => files::run(rest),
         _ => Err(Error::invalid("this program is started by roost, and has no use by hand")),
     }

@@ -36,7 +36,8 @@ async fn dial(port: u16) -> Result<TcpStream> {
         .hint("start the server, then load this page again"))
 }
 
-pub fn listening() -> BTreeSet<u16> {
+/// Runs as a command, which sees the same `/proc` as the servers do.
+pub fn print_listening() -> Result<()> {
     const LISTEN: &str = "0A";
     let port = |line: &str| match line.split_whitespace().take(4).collect::<Vec<_>>()[..] {
         [_, local, _, LISTEN] => u16::from_str_radix(local.rsplit(':').next()?, 16).ok(),
@@ -44,5 +45,6 @@ pub fn listening() -> BTreeSet<u16> {
     };
     let tables =
         ["/proc/net/tcp", "/proc/net/tcp6"].map(|path| std::fs::read_to_string(path).unwrap_or_default());
-    tables.iter().flat_map(|table| table.lines().filter_map(port)).collect()
+    let ports: BTreeSet<_> = tables.iter().flat_map(|table| table.lines().filter_map(port)).collect();
+    Ok(serde_json::to_writer(std::io::stdout(), &ports)?)
 }

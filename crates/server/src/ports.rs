@@ -1,6 +1,6 @@
 //! HTTP to a port in a computer. This knows how to get there, and nothing of who may.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
@@ -12,7 +12,7 @@ use hyper::client::conn::http1::{self, SendRequest};
 use hyper_util::rt::TokioIo;
 use parking_lot::Mutex;
 use roost_api::node::Reach;
-use roost_wire::channel::{MAX_PAYLOAD, Stream};
+use roost_wire::channel::MAX_PAYLOAD;
 use roost_wire::{Context, Result, guest};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
@@ -70,11 +70,6 @@ impl Pool {
 }
 
 impl App {
-    /// Wakes the computer, as all here do.
-    pub async fn listening_ports(&self, computer: &str) -> Result<BTreeSet<u16>> {
-        self.ask_guest(computer, guest::Request::Ports).await?.rx.reply().await
-    }
-
     /// Passes a request on as HTTP/1.1, and streams its answer. An upgraded connection, such as a
     /// WebSocket, is carried until it closes or `until` is cancelled.
     pub async fn forward(
@@ -127,18 +122,14 @@ impl App {
         Ok(response.context(format_args!("port {} did not answer in HTTP", port.number))?.map(Body::new))
     }
 
+    /// Wakes the computer if need be.
     async fn connect(&self, port: &Port) -> Result<tokio::io::DuplexStream> {
-        let mut stream =
-            self.ask_guest(&port.computer, guest::Request::Connect { port: port.number }).await?;
+        let (_, mut stream) = self.reach(&port.computer, Reach::Any).await?;
+        stream.tx.control(&guest::Request::Connect { port: port.number }).await?;
         stream.rx.reply::<()>().await?;
         let (near, far) = tokio::io::duplex(MAX_PAYLOAD);
         tokio::spawn(roost_wire::tunnel::carry(stream, far));
         Ok(near)
-    }
-
-    async fn ask_guest(&self, computer: &str, request: guest::Request) -> Result<Stream> {
-        let (_, stream) = self.reach(computer, Reach::Any).await?;
-        stream.tx.control(&request).await.map(|()| stream)
     }
 }
 

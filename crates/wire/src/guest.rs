@@ -49,8 +49,6 @@ pub enum Request {
     Connect {
         port: u16,
     },
-    /// Replies with the TCP ports that are listened on.
-    Ports,
 }
 
 /// Whatever makes a computer itself, and so must not be part of a template.

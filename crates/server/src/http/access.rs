@@ -7,10 +7,12 @@ use roost_api::access::{
     Device, Key, MadeKey, Me, NewDevice, NewKey, NewPreview, Notification, Pairing, Preview, PushKey,
     Subscription,
 };
-use roost_wire::{Error, Result};
+use roost_wire::guest::{Command, PROGRAM};
+use roost_wire::{Context, Error, Result};
 
 use super::answers::{Created, WithCookie};
 use super::extract::{Answer, Given};
+use super::leashed::Leashed;
 use super::{Routes, Shared, table};
 use crate::access::Caller;
 use crate::access::cookies::Cookie;
@@ -134,7 +136,9 @@ async fn test_push(State(app): Shared, user: User) -> Json<()> {
 }
 
 async fn ports(State(app): Shared, computer: Owned) -> Answer<Json<BTreeSet<u16>>> {
-    Ok(Json(app.listening_ports(&computer.id).await?))
+    let command = Command { argv: vec![PROGRAM.into(), "ports".into()], ..Command::default() };
+    let ran = Leashed::start(&app, &computer, command).collect().await?;
+    Ok(Json(serde_json::from_str(&ran.stdout).context("cannot list the ports")?))
 }
 
 async fn preview(

@@ -1,1 +1,0 @@
-//! Getting in from a phone: pairing, HTTPS, push and previews.
