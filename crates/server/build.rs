@@ -10,13 +10,7 @@ use std::{env, fs};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
-fn main() {
-    if let Err(error) = embed() {
-        println!("cargo::error=cannot build the web app: {error}");
-    }
-}
-
-fn embed() -> Result {
+fn main() -> Result {
     println!("cargo::rerun-if-env-changed=ROOST_WEB");
     let (out, project) = (PathBuf::from(env::var("OUT_DIR")?), Path::new("../..").canonicalize()?);
     let built = match env::var_os("ROOST_WEB").filter(|folder| !folder.is_empty()) {
@@ -63,7 +57,7 @@ fn build(web: &Path, built: PathBuf) -> Result<PathBuf> {
     // Not the folder as a whole, since building writes to it.
     for entry in fs::read_dir(web)? {
         let name = entry?.file_name();
-        if name != "node_modules" && name != "dist" && !name.as_encoded_bytes().starts_with(b".") {
+        if !["node_modules", "dist", "tests"].iter().any(|other| name == *other) && !name.as_encoded_bytes().starts_with(b".") {
             watch(&web.join(name));
         }
     }
@@ -85,7 +79,7 @@ fn npm(folder: &Path) -> Command {
 fn run(npm: &mut Command) -> Result {
     let status =
         npm.status().map_err(|error| format!("cannot run npm, which scripts/setup installs: {error}"))?;
-    if status.success() { Ok(()) } else { Err(format!("{npm:?} failed; `cargo build -vv` shows why").into()) }
+    if status.success() { Ok(()) } else { Err(format!("{npm:?} failed").into()) }
 }
 
 fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {

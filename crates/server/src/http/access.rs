@@ -1,6 +1,8 @@
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use axum::Json;
+use axum::body::to_bytes;
 use axum::extract::{FromRequest, Path, Request, State};
 use axum::http::HeaderMap;
 use roost_api::access::{
@@ -59,7 +61,10 @@ impl<S: Send + Sync> FromRequest<S> for FromApp {
         let site = request.extensions().get::<Site>().ok_or_else(|| Error::failed("the site is unknown"))?;
         let origin = site.app()?.clone();
         check_own(&origin, &request)?;
-        Ok(Self(origin, Given::from_request(request, state).await?.0))
+        // Anyone can send this, so it gets little room and little time.
+        let body = tokio::time::timeout(Duration::from_secs(20), to_bytes(request.into_body(), 4096)).await;
+        let body = body.ok().and_then(Result::ok).ok_or_else(|| Error::invalid("the body is late, or over 4 KiB"))?;
+        Ok(Self(origin, Given::from_request(Request::new(body.into()), state).await?.0))
     }
 }
 

@@ -1,4 +1,4 @@
-//! Connections, with or without TLS. They may come from the open internet, so none can stall for ever.
+//! Connections, with or without TLS. They may come from the open internet, so silent ones are dropped.
 
 use std::time::Duration;
 

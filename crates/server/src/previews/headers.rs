@@ -59,9 +59,9 @@ impl Crossing<'_> {
 
     pub fn outward(&self, headers: &mut HeaderMap) {
         let cookies: Vec<_> =
-            headers.get_all(header::SET_COOKIE).iter().filter_map(|set| self.confined(set)).collect();
+            headers.get_all(header::SET_COOKIE).iter().filter_map(|set| self.confined(set)).flatten().collect();
         remove_starting(headers, &OVERREACHING);
-        headers.extend(cookies.into_iter().map(|cookie| (header::SET_COOKIE, cookie)));
+        headers.extend(cookies.into_iter().filter_map(|cookie| Some((header::SET_COOKIE, cookie.parse().ok()?))));
         if let Some(location) = text(headers, "location").and_then(|url| self.relocated(url)) {
             headers.insert(header::LOCATION, location);
         }
@@ -82,7 +82,7 @@ impl Crossing<'_> {
     }
 
     /// A guest's cookie, kept to its own preview as far as browsers allow.
-    fn confined(&self, set: &HeaderValue) -> Option<HeaderValue> {
+    fn confined(&self, set: &HeaderValue) -> Option<Vec<String>> {
         let mut parts = str::from_utf8(set.as_bytes()).ok()?.split(';').map(str::trim);
         // A cookie without a name is sent back as its bare value, which could pass for any other.
         let pair = parts.next().filter(|pair| pair.find('=').is_some_and(|at| at > 0))?;
@@ -93,9 +93,13 @@ impl Crossing<'_> {
             part.split('=').next().is_some_and(|own| own.trim().eq_ignore_ascii_case(name))
         };
         let attributes: Vec<_> = parts.filter(|part| !is(part, "domain")).collect();
-        let is_hidden = self.shares_host && attributes.iter().any(|part| is(part, "httponly"));
-        let pair = if is_hidden { self.mark() + pair } else { pair.to_owned() };
-        HeaderValue::try_from([&[&*pair], &attributes[..]].concat().join("; ")).ok()
+        let (mark, cookie) = (self.mark(), [&[pair], &attributes[..]].concat().join("; "));
+        Some(match attributes.iter().any(|part| is(part, "httponly")) {
+            _ if !self.shares_host => vec![cookie],
+            true => vec![mark + &cookie],
+            // It replaces an HttpOnly one of its name, which is how many servers sign a user out.
+            false => vec![format!("{mark}{cookie}; Max-Age=0"), cookie],
+        })
     }
 
     fn relocated(&self, location: &str) -> Option<HeaderValue> {

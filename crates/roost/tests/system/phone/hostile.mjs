@@ -75,6 +75,13 @@ const nothing = { opener: null, seenByScript: "", seenByGuest: "", api: null, te
 assert.deepEqual(got, nothing);
 assert.deepEqual([await api("keys"), (await api("me")).device], [[], device.id]);
 
+// Signing out of a preview works, though the removal does not say HttpOnly.
+const afterwards = await other.evaluate(async () => {
+  await fetch("/?set-cookie=session=;Max-Age=0");
+  return (await (await fetch("/headers")).json()).cookie;
+});
+assert.equal(afterwards, undefined);
+
 // With the user's cookie out of the way, as a full jar can bring about, a script still cannot put in its own.
 await context.clearCookies({ name: credential.name });
 await evil.evaluate(({ name, value }) => (document.cookie = `${name}=${value}; Path=/; Secure`), credential);

@@ -21,6 +21,7 @@ fn a_link_or_code_pairs_one_device_and_cannot_be_guessed() {
     let new = || Browser::new(&url, None);
     let (phone, (secret, code)) = (new(), offer(&roost));
     phone.api("GET", "me", json!({})).is_refused(401, "not paired");
+    phone.pair(&secret, &"x".repeat(5000)).is_refused(400, "4 KiB");
     phone.pair(&secret, "").is_refused(400, "name");
     let paired = phone.pair(&secret, "Phone");
     assert!(paired.header("set-cookie").contains("; HttpOnly; SameSite=Strict"), "{paired:?}");
