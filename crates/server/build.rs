@@ -57,7 +57,9 @@ fn build(web: &Path, built: PathBuf) -> Result<PathBuf> {
     // Not the folder as a whole, since building writes to it.
     for entry in fs::read_dir(web)? {
         let name = entry?.file_name();
-        if !["node_modules", "dist", "tests"].iter().any(|other| name == *other) && !name.as_encoded_bytes().starts_with(b".") {
+        if !["node_modules", "dist", "tests"].iter().any(|other| name == *other)
+            && !name.as_encoded_bytes().starts_with(b".")
+        {
             watch(&web.join(name));
         }
     }

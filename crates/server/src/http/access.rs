@@ -63,7 +63,10 @@ impl<S: Send + Sync> FromRequest<S> for FromApp {
         check_own(&origin, &request)?;
         // Anyone can send this, so it gets little room and little time.
         let body = tokio::time::timeout(Duration::from_secs(20), to_bytes(request.into_body(), 4096)).await;
-        let body = body.ok().and_then(Result::ok).ok_or_else(|| Error::invalid("the body is late, or over 4 KiB"))?;
+        let body = body
+            .ok()
+            .and_then(Result::ok)
+            .ok_or_else(|| Error::invalid("the body is late, or over 4 KiB"))?;
         Ok(Self(origin, Given::from_request(Request::new(body.into()), state).await?.0))
     }
 }

@@ -58,10 +58,16 @@ impl Crossing<'_> {
     }
 
     pub fn outward(&self, headers: &mut HeaderMap) {
-        let cookies: Vec<_> =
-            headers.get_all(header::SET_COOKIE).iter().filter_map(|set| self.confined(set)).flatten().collect();
+        let cookies: Vec<_> = headers
+            .get_all(header::SET_COOKIE)
+            .iter()
+            .filter_map(|set| self.confined(set))
+            .flatten()
+            .collect();
         remove_starting(headers, &OVERREACHING);
-        headers.extend(cookies.into_iter().filter_map(|cookie| Some((header::SET_COOKIE, cookie.parse().ok()?))));
+        headers.extend(
+            cookies.into_iter().filter_map(|cookie| Some((header::SET_COOKIE, cookie.parse().ok()?))),
+        );
         if let Some(location) = text(headers, "location").and_then(|url| self.relocated(url)) {
             headers.insert(header::LOCATION, location);
         }
