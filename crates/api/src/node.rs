@@ -23,6 +23,14 @@ pub enum Request {
     Guest { id: String, reach: Reach },
     /// Replies with each id as its computer deletes itself, for as long as the stream is open.
     WatchDeletions,
+    /// Replies with the harnesses that its computers boot with.
+    Harnesses,
+    /// Replies with the skills.
+    Skills,
+    /// Is followed by a folder's archive of this size. Replies with the skill.
+    SetSkill { name: String, size: usize },
+    /// Replies with the skill.
+    RemoveSkill { name: String },
     /// Puts every computer to sleep and refuses all further work. The node ends when the server does.
     Down,
 }

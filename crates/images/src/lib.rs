@@ -1,6 +1,6 @@
 //! Builds what computers are made from: base images, the platform's disks, the kernel and the VMMs.
 //!
-//! Everything but the harness comes from one Debian release, whatever the host runs. Each thing is
+//! Everything but the harnesses comes from one Debian release, whatever the host runs. Each thing is
 //! built once into a cache that all homes share.
 
 mod base;
@@ -13,7 +13,6 @@ mod tool;
 
 pub use base::Image;
 pub use cache::{Artifact, Cache};
-pub use harness::CLAUDE_VERSION;
 pub use kernel::Kernel;
 pub use tool::Tool;
 

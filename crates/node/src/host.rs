@@ -4,11 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use roost_api::computer::{Backend as Kind, MIB, Shape};
+use roost_api::conversation::{Harness, SKILLS};
 use roost_images::{Artifact, Cache, DISK, Image, Kernel};
+use roost_wire::guest::MOUNTS;
 use roost_wire::{Context, Error, Result};
 use tokio::sync::{Mutex, RwLock};
 
@@ -28,6 +30,10 @@ pub struct Host {
     backends: Mutex<HashMap<Kind, Arc<dyn Backend>>>,
     /// The disks that this run has planned with. They stay, whether or not a record names them yet.
     pub pinned: parking_lot::Mutex<HashSet<String>>,
+    harness_disks: OnceLock<Vec<String>>,
+    /// Held while a folder is packed, and while the skills are read or changed.
+    pub packing: parking_lot::Mutex<()>,
+    pub shelving: parking_lot::Mutex<()>,
     /// Held for reading while a jail is being made, which cannot be cancelled.
     pub starts: Arc<RwLock<()>>,
 }
@@ -49,6 +55,9 @@ impl Host {
                 config,
                 backends: Mutex::default(),
                 pinned: Default::default(),
+                harness_disks: OnceLock::new(),
+                packing: Default::default(),
+                shelving: Default::default(),
                 starts: Arc::default(),
             }))
         })
@@ -165,7 +174,9 @@ impl Host {
         }
         blocking(move || {
             let base = base.map_or_else(|| host.pin(&host.cache.image(image)?), Ok)?;
-            let mut disks = vec![base, host.pin(&host.platform)?, host.pin(&host.cache.claude()?)?];
+            let mut disks = vec![base, host.pin(&host.platform)?];
+            disks.extend(host.harness_disks.get().cloned().map_or_else(|| host.make_harness_disks(), Ok)?);
+            disks.extend(host.skills_disk()?);
             if has_own_init {
                 disks.push(host.pin(&host.cache.cloud_kernel()?)?);
             }
@@ -178,6 +189,23 @@ impl Host {
             })
         })
         .await
+    }
+
+    fn make_harness_disks(&self) -> Result<Vec<String>> {
+        let mut disks = Vec::new();
+        for (harness, folder) in &self.config.harnesses {
+            let name = harness.name();
+            disks.push(match (harness, folder) {
+                (Harness::Claude, _) => self.pin(&self.cache.claude(SKILLS)?)?,
+                (Harness::Codex, _) => self.pin(&self.cache.codex()?)?,
+                (Harness::OpenCode, _) => self.pin(&self.cache.opencode()?)?,
+                (Harness::Other(_), None) => continue,
+                (Harness::Other(_), Some(folder)) => {
+                    self.pack_folders(name, &format!("{MOUNTS}/{name}"), &[(String::new(), folder.clone())])?
+                }
+            });
+        }
+        Ok(self.harness_disks.get_or_init(|| disks).clone())
     }
 
     /// Links a disk into the home, so that emptying the cache takes no computer's base away.

@@ -63,6 +63,7 @@ impl Node {
 
     async fn collect(&self) -> Result<()> {
         let keep_for = self.host.config.snapshots.drop_after;
+        self.restock().await?;
         if let Some(pool) = self.pool.get() {
             self.templates.get(&pool.wanted).await?;
         }

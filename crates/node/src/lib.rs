@@ -10,12 +10,14 @@ mod disk;
 mod fault;
 mod files;
 mod folder;
+mod folders;
 mod host;
 mod housekeeping;
 pub mod jail;
 mod machine;
 mod pressure;
 mod service;
+mod skills;
 mod snapshot;
 mod space;
 mod template;
@@ -24,6 +26,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use roost_api::computer::{Backend, Spec};
+use roost_api::conversation::Harness;
 use roost_wire::Result;
 
 pub use crate::bare::Bare;
@@ -46,6 +49,10 @@ pub struct Config {
     /// The most memory that this node's computers may use together.
     pub memory_limit: Option<u64>,
     pub snapshots: SnapshotPolicy,
+    /// One that is not built in may have a folder, which becomes its disk.
+    pub harnesses: Vec<(Harness, Option<PathBuf>)>,
+    /// The folder of the operator's skills.
+    pub skills: PathBuf,
 }
 
 #[derive(Clone, Copy)]

@@ -68,6 +68,7 @@ impl Node {
     pub async fn prepare(self: &Arc<Self>) -> Result<Backend> {
         let config = &self.host.config;
         let (image, shape) = (Image::named(&config.defaults.image)?.name, config.defaults.shape);
+        self.restock().await?;
         let mut failure = Error::failed("no backend was tried");
         for backend in config
             .backend
@@ -200,6 +201,21 @@ impl Node {
                     tx.reply(Ok(id)).await;
                 }
             }
+            Request::Harnesses => {
+                tx.reply(Ok(self
+                    .host
+                    .config
+                    .harnesses
+                    .iter()
+                    .map(|(harness, _)| harness)
+                    .collect::<Vec<_>>()))
+                    .await;
+            }
+            Request::Skills => tx.reply(self.skills().await).await,
+            Request::SetSkill { name, size } => {
+                tx.reply(self.set_skill(name, size, &mut stream.rx).await).await
+            }
+            Request::RemoveSkill { name } => tx.reply(self.change_skill(name, None).await).await,
             Request::Down => tx.reply(self.go_down().await).await,
         }
     }

@@ -28,11 +28,24 @@ pub struct Wanted {
 pub struct Templates {
     host: Arc<Host>,
     known: Mutex<HashMap<Wanted, Arc<OnceCell<Snapshot>>>>,
+    /// The disk of skills that the known ones were built with.
+    skills: Mutex<Option<String>>,
 }
 
 impl Templates {
     pub fn new(host: Arc<Host>) -> Self {
-        Self { host, known: Mutex::default() }
+        Self { host, known: Mutex::default(), skills: Mutex::default() }
+    }
+
+    /// Forgets every template if this is another disk, and returns whether it is.
+    pub fn expect_skills(&self, disk: Option<String>) -> bool {
+        let mut skills = self.skills.lock();
+        let is_new = *skills != disk;
+        if is_new {
+            *skills = disk;
+            self.known.lock().clear();
+        }
+        is_new
     }
 
     pub async fn get(&self, wanted: &Wanted) -> Result<Snapshot> {
@@ -149,7 +162,8 @@ impl Pool {
     }
 
     pub async fn add(&self, templates: &Templates) -> Result<()> {
-        let folder = Folder::create(&templates.host.config.root)?;
+        let (folder, skills) =
+            (Folder::create(&templates.host.config.root)?, templates.skills.lock().clone());
         let mut machine = match templates.instantiate(&self.wanted, &folder).await {
             Ok(machine) => machine,
             Err(error) => return blocking(move || folder.delete()).await.and(Err(error)),
@@ -158,8 +172,14 @@ impl Pool {
             return discard(machine).await.and(Err(error));
         }
         machine.timeline.clear();
-        self.ready.lock().push_back(machine);
-        Ok(())
+        // The pool may have been drained for new skills in the meantime.
+        if let current = templates.skills.lock()
+            && *current == skills
+        {
+            self.ready.lock().push_back(machine);
+            return Ok(());
+        }
+        discard(machine).await
     }
 }
 

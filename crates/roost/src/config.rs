@@ -1,10 +1,13 @@
 //! `roost.toml`. Every setting has a default, so the file need not exist.
 
+use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use roost_api::computer::{GIB, Size, Spec};
+use roost_api::conversation::{AcpProgram, Harness};
+use roost_api::gateway::Api;
 use roost_node::SnapshotPolicy;
 use roost_wire::{Context, Error, Result};
 use serde::Deserialize;
@@ -23,6 +26,8 @@ pub struct Config {
     memory_limit: Option<Size>,
     computer: Settings,
     sleep: Sleep,
+    harnesses: Vec<String>,
+    agents: BTreeMap<String, OtherAgent>,
 }
 
 #[derive(Deserialize)]
@@ -32,6 +37,21 @@ struct Sleep {
     drop_after: Span,
     budget: Size,
 }
+
+/// A program that speaks the Agent Client Protocol.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct OtherAgent {
+    title: Option<String>,
+    api: Api,
+    command: Vec<String>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+    folder: Option<PathBuf>,
+}
+
+/// Each is a drive, and Firecracker has room for 19 devices.
+const MAX_AGENT_FOLDERS: usize = 4;
 
 impl Default for Config {
     fn default() -> Self {
@@ -45,6 +65,8 @@ impl Default for Config {
             memory_limit: None,
             computer: Settings::default(),
             sleep: Sleep::default(),
+            harnesses: Harness::BUILT_IN.iter().map(|harness| harness.name().to_owned()).collect(),
+            agents: BTreeMap::new(),
         }
     }
 }
@@ -66,7 +88,41 @@ impl Config {
             .map_err(Error::invalid)
             .context(path.display())
             .hint("docs/reference.md lists the settings")?;
-        config.defaults().context(path.display()).map(|_| config)
+        config.defaults().and(config.harnesses()).context(path.display()).map(|_| config)
+    }
+
+    fn harnesses(&self) -> Result<Vec<(Harness, Option<PathBuf>)>> {
+        let built_in = |name: &str| Harness::BUILT_IN.into_iter().find(|harness| harness.name() == name);
+        let mut all = Vec::new();
+        for (index, name) in self.harnesses.iter().enumerate() {
+            let harness = built_in(name).filter(|_| !self.harnesses[..index].contains(name));
+            let wrong = || Error::invalid(format_args!("`harnesses` names {name:?}"));
+            all.push((
+                harness.ok_or_else(wrong).hint("it lists any of claude, codex and opencode, once")?,
+                None,
+            ));
+        }
+        for (name, OtherAgent { title, api, command, env, folder }) in &self.agents {
+            roost_api::check_name("agent", name)?;
+            let cause = match folder {
+                _ if built_in(name).is_some() || name == "platform" => "has a name of roost's own",
+                _ if command.is_empty() => "has an empty command",
+                Some(folder) if !folder.is_absolute() => "needs an absolute path as its folder",
+                _ => "",
+            };
+            if !cause.is_empty() {
+                return Err(
+                    Error::invalid(format_args!("the agent {name} {cause}")).hint("see docs/agents.md")
+                );
+            }
+            let (name, title) = (name.clone(), title.as_ref().unwrap_or(name).clone());
+            let program = AcpProgram { name, title, api: *api, command: command.clone(), env: env.clone() };
+            all.push((Harness::Other(program), folder.clone()));
+        }
+        if all.iter().filter(|(_, folder)| folder.is_some()).count() > MAX_AGENT_FOLDERS {
+            return Err(Error::invalid(format_args!("up to {MAX_AGENT_FOLDERS} agents may have a folder")));
+        }
+        Ok(all)
     }
 
     fn defaults(&self) -> Result<Spec> {
@@ -84,6 +140,8 @@ impl Config {
             budget: Size(budget),
         } = self.sleep;
         Ok(roost_node::Config {
+            skills: root.with_file_name("skills"),
+            harnesses: self.harnesses()?,
             root,
             cache: crate::home::cache(),
             backend: self.backend.0,

@@ -1,25 +1,38 @@
 //! Conversations: a stored log, and one task at a time that turns its messages into turns.
+//!
+//! Start reading at `turn`. `progress` says why a restart loses and repeats nothing.
 
-mod claude;
+mod agents;
+mod attachments;
+mod dialect;
+mod follow;
 mod lines;
+mod open;
+mod prepare;
 mod progress;
 mod turn;
+mod workspace;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use roost_api::computer::NewComputer;
-use roost_api::conversation::{Body, Conversation, NewMessage, OpenConversation};
-use roost_wire::{Error, Kind, Result};
-use tokio::sync::watch;
+use roost_api::access::Notification;
+use roost_api::computer::Computer;
+use roost_api::conversation::{Body, Conversation, Harness, NewDecision, NewMessage, OpenConversation};
+use roost_api::node::{Action, Request};
+use roost_wire::{Error, Result};
+use tokio::sync::{OnceCell, broadcast, watch};
 
+use self::attachments::MAX_ATTACHED;
+pub use self::attachments::MAX_ATTACHMENT;
+pub use self::dialect::one_line;
 use self::progress::Progress;
+pub use self::workspace::Workspace;
 use crate::App;
 use crate::db::User;
 
 const MAX_MESSAGE: usize = 1 << 20;
-const AGENTS: [&str; 1] = ["claude"];
 
 /// What exists of a conversation only while someone is working on it or watching it.
 #[derive(Default)]
@@ -28,10 +41,22 @@ pub struct Live {
     working: tokio::sync::Mutex<()>,
 }
 
-#[derive(Default)]
+#[derive(Clone)]
+pub enum Change {
+    Updated { id: String },
+    Removed { user: User, id: String },
+}
+
 pub struct Conversations {
     live: Mutex<HashMap<String, Weak<Live>>>,
-    opening: tokio::sync::Mutex<()>,
+    pub changes: broadcast::Sender<Change>,
+    harnesses: OnceCell<Vec<Harness>>,
+}
+
+impl Default for Conversations {
+    fn default() -> Self {
+        Self { live: Mutex::default(), changes: broadcast::Sender::new(4096), harnesses: OnceCell::new() }
+    }
 }
 
 impl Conversations {
@@ -46,121 +71,99 @@ impl Conversations {
     }
 }
 
+fn check_message(NewMessage { id, text, attachments, .. }: &NewMessage) -> Result<()> {
+    if (text.trim().is_empty() && attachments.is_empty()) || text.len() > MAX_MESSAGE {
+        let length = text.trim().len();
+        return Err(Error::invalid(format_args!(
+            "a message has 1 byte to 1 MiB of text, and this one has {length}"
+        ))
+        .hint("put long material in a file, and attach that"));
+    }
+    if id.is_empty() || id.len() > 200 {
+        return Err(Error::invalid("a message's id has 1 to 200 bytes"));
+    }
+    if attachments.len() > MAX_ATTACHED {
+        return Err(Error::invalid(format_args!("a message may have {MAX_ATTACHED} attachments")));
+    }
+    Ok(())
+}
+
 impl App {
-    /// Returns the conversation, and whether it is new.
-    pub async fn open_conversation(
-        &self,
-        user: &User,
-        open: OpenConversation,
-    ) -> Result<(Conversation, bool)> {
-        let OpenConversation { name, agent, computer } = open;
-        if name.trim().is_empty() || name.len() > 200 || name.contains(char::is_control) {
-            return Err(Error::invalid("a conversation's name is one line of 1 to 200 bytes"));
-        }
-        let agent = agent.unwrap_or_else(|| AGENTS[0].to_owned());
-        if !AGENTS.contains(&&*agent) {
-            return Err(Error::invalid(format_args!("this roost has no agent {agent:?}"))
-                .hint(format_args!("it has: {}", AGENTS.join(", "))));
-        }
-        self.model_for(claude::API).await?;
-        let wanted = match computer {
-            Some(computer) => Some(self.db.computer(user, &computer).await?.id),
-            None => None,
-        };
-        let _opening = self.conversations.opening.lock().await;
-        let known = self.db.conversation(user, &name).await?;
-        if let Some(known) = known.clone().filter(|known| known.computer.is_some()) {
-            if wanted.is_some() && wanted != known.computer {
-                return Err(Error::conflict(format_args!(
-                    "the conversation {name:?} is on another computer"
-                ))
-                .hint("leave out `--computer`, or choose another `--name`"));
-            }
-            return Ok((known, false));
-        }
-        let computer =
-            Some(if let Some(wanted) = wanted { wanted } else { self.computer_for(user, &name).await? });
-        let id = known.as_ref().map_or_else(|| uuid::Uuid::new_v4().to_string(), |known| known.id.clone());
-        let conversation = Conversation { id, name, agent, computer };
-        self.db.set_conversation(user, &conversation).await?;
-        Ok((conversation, known.is_none()))
-    }
-
-    /// A new computer, named after the conversation.
-    async fn computer_for(&self, user: &User, title: &str) -> Result<String> {
-        let words: Vec<_> =
-            title.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-        let stem: String = if words.is_empty() {
-            "chat".into()
-        } else {
-            words.join("-").to_lowercase().chars().take(40).collect()
-        };
-        let create = |name| self.create(user, NewComputer { name, image: None, changes: Default::default() });
-        match create(stem.clone()).await {
-            Err(taken) if taken.kind == Kind::Conflict => {
-                create(format!("{stem}-{}", roost_wire::random_hex::<3>())).await
-            }
-            made => made,
-        }
-        .map(|computer| computer.id)
-    }
-
     /// Returns the message's place in the log, once it is stored.
     pub async fn post(
         self: &Arc<Self>,
-        conversation: &str,
-        NewMessage { id, text, approve_all }: NewMessage,
+        user: &User,
+        conversation: Conversation,
+        message: NewMessage,
     ) -> Result<i64> {
-        if text.trim().is_empty() || text.len() > MAX_MESSAGE {
-            return Err(Error::invalid(format_args!(
-                "a message has 1 byte to 1 MiB of text, and this one has {}",
-                text.trim().len()
-            ))
-            .hint("put long material in a file with `roost cp`, and name the file"));
+        check_message(&message)?;
+        let NewMessage { id, text, attachments, approve_all } = message;
+        let once = format!("message {id}");
+        if let Some(seq) = self.db.find_once(&conversation.id, &once).await? {
+            return Ok(seq);
         }
-        if id.is_empty() || id.len() > 200 {
-            return Err(Error::invalid("a message's id has 1 to 200 bytes"));
+        let attachments = self.db.attachments(&conversation.id, &attachments).await?;
+        match conversation.computer {
+            // The computer wakes while the message goes to the disk.
+            Some(id) => {
+                let (app, wake) = (Arc::clone(self), Request::Act { id, action: Action::Wake });
+                tokio::spawn(async move { app.node.call::<Computer>(&wake).await });
+            }
+            None => {
+                let again = OpenConversation { name: conversation.id.clone(), ..OpenConversation::default() };
+                self.open_conversation(user, again).await?;
+            }
         }
-        let seq = self
-            .append(conversation, Some(&format!("message {id}")), &Body::Message { text, approve_all })
-            .await?;
-        self.advance(conversation.to_owned());
+        let message = Body::Message { id, text, attachments, approve_all };
+        let seq = self.append(&conversation.id, Some(&once), &message).await?;
+        self.advance(conversation.id);
         Ok(seq)
     }
 
     /// The first decision on an approval stands. Returns its place in the log.
-    pub async fn decide(&self, conversation: &str, approval: i64, allow: bool) -> Result<i64> {
-        let once = format!("decision {approval}");
+    pub async fn decide(&self, conversation: &str, approval: i64, decision: NewDecision) -> Result<i64> {
+        let (NewDecision { allow, answers }, once) = (decision, format!("decision {approval}"));
+        if answers.iter().flatten().map(|answer| answer.len() + 1).sum::<usize>() + answers.len() > 64 << 10 {
+            return Err(Error::invalid("answers may take 64 KiB together"));
+        }
         if let Some(seq) = self.db.find_once(conversation, &once).await? {
             return Ok(seq);
         }
-        if !Progress::parse(&self.db.standing(conversation).await?.2)?.awaits(approval) {
+        if !Progress::parse(&self.db.standing(conversation).await?.1)?.awaits(approval) {
             return Err(Error::conflict("that request has lapsed, or never was one"));
         }
-        self.append(conversation, Some(&once), &Body::Decision { approval, allow }).await
+        self.append(conversation, Some(&once), &Body::Decision { approval, allow, answers }).await
+    }
+
+    /// Stops a message's turn, or else the running one. With none left to stop, nothing is stored.
+    pub async fn stop_turn(&self, conversation: &Conversation, message: Option<i64>) -> Result<i64> {
+        let (id, answered) = (&conversation.id, self.db.standing(&conversation.id).await?.0);
+        let after = message.map_or(answered, |message| message.saturating_sub(1).max(answered));
+        match self.db.next_message(id, after).await?.map(|entry| entry.seq) {
+            Some(next) if message.is_none_or(|message| message == next) => {
+                self.append(id, Some(&format!("stop {next}")), &Body::Stop { message: next }).await
+            }
+            _ => Ok(conversation.last_seq),
+        }
     }
 
     pub async fn append(&self, conversation: &str, once: Option<&str>, body: &Body) -> Result<i64> {
-        let seq = self.db.append(conversation, once, body).await?;
-        self.conversations.live(conversation).appended.send_replace(());
-        Ok(seq)
+        self.db.append(conversation, once, body).await.inspect(|_| self.changed(conversation))
     }
 
     /// Called once more model use has been stored for the conversation.
     pub fn on_spent(&self, conversation: &str) {
-        self.conversations.live(conversation).appended.send_replace(());
+        self.changed(conversation);
     }
 
-    pub async fn remove_conversation(self: &Arc<Self>, id: &str) -> Result<()> {
-        let (computer, _, progress) = self.db.standing(id).await?;
-        self.db.remove_conversation(id).await?;
+    fn changed(&self, id: &str) {
         self.conversations.live(id).appended.send_replace(());
-        if let Some(harness) =
-            Progress::parse(&progress)?.harness.zip(computer).map(|(harness, on)| harness.address(&on))
-        {
-            let _ = self.control(&harness, roost_wire::guest::Control::Kill).await;
-        }
-        Ok(())
+        let _ = self.conversations.changes.send(Change::Updated { id: id.to_owned() });
+    }
+
+    fn tell(self: &Arc<Self>, user: &User, conversation: &Conversation, body: String) {
+        let (title, tag) = (conversation.name.clone(), conversation.id.clone());
+        self.notify(user, Notification { title, body, url: format!("/#/c/{tag}"), tag });
     }
 
     /// Runs a turn for each message that has none, in the background.

@@ -1,8 +1,22 @@
-//! Conversations with the real Claude Code.
+//! Conversations with the real harnesses. Where it makes no difference, that is Claude Code.
 
-use std::io::Read;
+/// Makes a test of each function for each harness.
+macro_rules! with_each_agent {
+    ($($test:ident),* $(,)?) => {
+        mod claude {
+            $(#[test] fn $test() { super::$test("claude") })*
+        }
+        mod codex {
+            $(#[test] fn $test() { super::$test("codex") })*
+        }
+        mod opencode {
+            $(#[test] fn $test() { super::$test("opencode") })*
+        }
+    };
+}
 
-use rustix::process::Signal;
+mod harnesses;
+
 use serde_json::{Value, json};
 
 use crate::support::host::holds;
@@ -12,6 +26,43 @@ use crate::support::{Ran, Roost, eventually, scaled, site};
 on_each_backend!(an_agent_fixes_a_test_and_goes_on_after_a_sleep_and_a_stop, a_working_agent_is_not_idle);
 
 impl Roost {
+    /// A server with both models, and the conversation `main`.
+    fn talking(open: Value) -> (Self, Model) {
+        let roost = Self::start("gvisor");
+        let model = roost.models();
+        roost.open(open);
+        (roost, model)
+    }
+
+    #[track_caller]
+    fn open(&self, mut open: Value) -> Value {
+        open["name"] = open.get("name").cloned().unwrap_or(json!("main"));
+        let (status, opened) = self.http("POST", "conversations", open);
+        assert_eq!(status, 201, "{opened}");
+        opened
+    }
+
+    /// A request about the conversation `main`, which must succeed.
+    #[track_caller]
+    fn main(&self, method: &str, path: &str, body: Value) -> Value {
+        let (status, answer) = self.http(method, &format!("conversations/main{path}"), body);
+        assert_eq!(status, 200, "{answer}");
+        answer
+    }
+
+    fn decide(&self, entry: &Value, decision: Value) -> (u16, Value) {
+        self.http("POST", &format!("conversations/main/approvals/{}", entry["seq"]), decision)
+    }
+
+    /// The text that follows the last entry of another kind.
+    fn last_reply(&self) -> String {
+        let all = self.main("GET", "/entries?limit=100", json!(null));
+        let last = all.as_array().unwrap().iter().rev().skip_while(|entry| entry["type"] != "text");
+        let pieces: Vec<_> =
+            last.map_while(|entry| entry["text"].as_str().filter(|_| entry["type"] == "text")).collect();
+        pieces.into_iter().rev().collect()
+    }
+
     pub fn chat(&self, options: &str, text: &str) -> Ran {
         Ran::of(self.spawn(&format!("chat {options}"), &[text]))
     }
@@ -25,8 +76,19 @@ impl Roost {
         all.as_array().into_iter().flatten().filter(|entry| entry["type"] == kind).cloned().collect()
     }
 
+    #[track_caller]
     pub fn nth_entry(&self, kind: &str, index: usize) -> Value {
-        eventually(&format!("there is a {kind}"), || self.entries(kind).get(index).cloned())
+        eventually(&format!("there is a {kind}"), || {
+            let is_over =
+                matches!(self.main("GET", "", json!(null))["status"].as_str(), Some("done" | "failed"));
+            let found = self.entries(kind).get(index).cloned();
+            assert!(
+                found.is_some() || !is_over || kind == "notice",
+                "no {kind}: {}",
+                self.main("GET", "/entries", json!(null))
+            );
+            found
+        })
     }
 }
 
@@ -85,70 +147,6 @@ fn a_working_agent_is_not_idle(backend: &'static str) {
     roost.nth_entry("text", 0);
     roost.becomes("a", "asleep");
     assert_eq!(roost.entries("turn_ended")[0]["outcome"], "done");
-}
-
-#[test]
-fn a_reply_streams_and_outlasts_a_killed_server() {
-    let mut roost = Roost::new("gvisor");
-    roost.env = vec![("ANTHROPIC_API_KEY", KEY.into()), ("ANTHROPIC_BASE_URL", Model::default().url())];
-    roost.configure("pool = 0");
-    roost.up();
-    let mut chat = roost.spawn(
-        "chat --yes",
-        &["once\nrun echo x >> count; while [ ! -e go ]; do sleep 0.1; done; wc -l < count"],
-    );
-    let mut start = [0; 8];
-    chat.stdout.as_mut().unwrap().read_exact(&mut start).unwrap();
-    assert_eq!(&start, b"Working.");
-    roost.sh("main", "until [ -e count ]; do sleep 0.1; done");
-    roost.restart(Signal::KILL);
-    roost.sh("main", "touch go");
-    assert_eq!(Ran::of(chat).ok(), "\nTold: once. Saw: 1.");
-    assert_eq!(roost.entries("tool_call").len(), 1);
-}
-
-#[test]
-fn a_message_or_an_approval_sent_twice_acts_once() {
-    let mut roost = Roost::start("gvisor");
-    roost.model(KEY);
-    roost.http("POST", "conversations", json!({ "name": "main" }));
-    let message = "careful\nrun echo x >> count\nrun touch denied";
-    let seq = roost.post("same", message);
-    let approval = format!("conversations/main/approvals/{}", roost.nth_entry("approval", 0)["seq"]);
-    roost.restart(Signal::TERM);
-    assert_eq!(roost.post("same", message), seq);
-    roost.ok("sleep main");
-    assert_eq!(
-        roost.http("POST", &approval, json!({ "allow": true })),
-        roost.http("POST", &approval, json!({ "allow": true }))
-    );
-
-    let second = format!("conversations/main/approvals/{}", roost.nth_entry("approval", 1)["seq"]);
-    roost.http("POST", &second, json!({ "allow": false }));
-    assert_eq!(roost.nth_entry("turn_ended", 0)["outcome"], "done");
-    assert_eq!(roost.sh("main", "cat count; ls"), "x\ncount");
-    assert_eq!(roost.entries("message").len(), 1);
-
-    let unattended = roost.chat("", "nobody is there\nrun touch denied");
-    assert!(unattended.stderr.contains("--yes"), "{unattended:?}");
-    assert_eq!(roost.sh("main", "ls"), "count");
-}
-
-#[test]
-fn stop_ends_a_hung_turn_and_the_next_message_runs() {
-    let roost = Roost::start("gvisor");
-    roost.model(KEY);
-    roost.http("POST", "conversations", json!({ "name": "main" }));
-    for (turn, freeze) in [(0, "true"), (2, "pkill -STOP -x claude")] {
-        let texts = roost.entries("text").len();
-        roost.post(&format!("hung {turn}"), "first\nhang");
-        roost.post(&format!("queued {turn}"), "queued");
-        roost.nth_entry("text", texts);
-        roost.sh("main", freeze);
-        roost.http("POST", "conversations/main/stop", json!(null));
-        assert_eq!(roost.nth_entry("turn_ended", turn)["outcome"], "stopped");
-        assert_eq!(roost.nth_entry("turn_ended", turn + 1)["outcome"], "done");
-    }
 }
 
 #[test]
