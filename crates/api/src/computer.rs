@@ -8,7 +8,7 @@ use roost_wire::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::gateway::Rules;
+use crate::network::Network;
 
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
@@ -200,17 +200,12 @@ pub struct NewComputer {
 pub struct ComputerDetail {
     #[serde(flatten)]
     pub computer: Computer,
-    pub network: Rules,
+    pub network: Network,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Fork {
     pub names: Vec<String>,
-}
-
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Host {
-    pub host: String,
 }
 
 #[cfg(test)]

@@ -1,22 +1,31 @@
-//! What the server and the node tell the gateway.
+//! What the gateway is told by the server and the node, and what it asks of the server.
 
-use std::fmt;
-
-use roost_wire::{Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::network::{Network, Rule};
+use crate::spending::Tokens;
+use crate::upstream::Route;
+
 crate::computer::spelled_as_json!(Api);
 
-/// From the server. Each is in force by the time it is answered.
+/// From the server. A change is in force by the time it is answered.
 #[derive(Serialize, Deserialize)]
 pub enum Request {
     Configure(Settings),
-    /// Without rules, the computer is forgotten and reaches nothing.
-    SetRules {
+    /// Without a policy, the computer is forgotten with its audit log, and reaches nothing.
+    SetPolicy {
         computer: String,
-        rules: Option<Rules>,
+        policy: Option<Box<Policy>>,
+    },
+    /// Replies with the lines that follow `after`, or else the last ones. With `wait`, there is at
+    /// least one.
+    Traffic {
+        computer: String,
+        after: Option<u64>,
+        limit: usize,
+        wait: bool,
     },
     /// Replies with [`Fetched`], and then the body as data.
     Fetch(Fetch),
@@ -36,8 +45,35 @@ pub struct Fetched {
     pub headers: Vec<(String, String)>,
 }
 
-/// From the node, in a datagram with the listeners of the computer's namespace: TLS, then DNS on
-/// TCP and on UDP. One without listeners says that the computer has halted.
+/// From the gateway, for one computer.
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    pub computer: String,
+    pub need: Need,
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Need {
+    /// Replies with whether the user has allowed this once. If not, they are asked.
+    Host(Rule),
+    /// Replies when the computer may spend. The gateway then sends the [`Usage`].
+    Inference { conversation: Option<String> },
+    /// Replies when the policy has another value than `stale` for the secret.
+    Refresh { secret: String, stale: String },
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct Usage {
+    pub api: Api,
+    pub model: String,
+    pub tokens: Tokens,
+    /// Those of the cache's writes that last an hour, and cost more.
+    pub long_writes: u64,
+}
+
+/// From the node, in a datagram with the TCP listener of the computer's namespace, its DNS sockets
+/// for TCP and UDP, and what steers connections to the first. One without these says that the
+/// computer has halted.
 #[derive(Serialize, Deserialize)]
 pub struct Handover {
     pub computer: String,
@@ -49,15 +85,6 @@ pub struct Settings {
     pub routes: Vec<Route>,
     /// At most one for each API.
     pub models: Vec<Provider>,
-}
-
-/// The operator's word that a host name stands for an upstream, which may be private.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Route {
-    pub host: String,
-    pub url: Url,
-    /// The authority to trust for the upstream, as PEM, in place of the system's.
-    pub ca: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,62 +113,26 @@ impl Api {
     }
 }
 
-/// One computer's changes to the defaults. The most exact pattern that matches a host decides.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Rules {
-    pub allow: Vec<Pattern>,
-    pub deny: Vec<Pattern>,
+/// All that the gateway knows of one computer.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Policy {
+    pub name: String,
+    pub own: Network,
+    pub defaults: Network,
+    pub secrets: Vec<Credential>,
 }
 
-/// A host name, or `*.` and a name for everything below it. Always in lowercase ASCII.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "String")]
-pub struct Pattern(String);
-
-impl Pattern {
-    /// How exact the match is, if there is one.
-    pub fn fit(&self, host: &str) -> Option<usize> {
-        match self.0.strip_prefix('*') {
-            Some(suffix) => host.ends_with(suffix).then_some(suffix.len()),
-            None => (host == self.0).then_some(usize::MAX),
-        }
-    }
-}
-
-impl TryFrom<String> for Pattern {
-    type Error = Error;
-
-    fn try_from(text: String) -> Result<Self> {
-        Ok(Self(match text.trim().strip_prefix("*.") {
-            Some(parent) => format!("*.{}", host_name(parent)?),
-            None => host_name(&text)?,
-        }))
-    }
-}
-
-impl fmt::Display for Pattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-/// The one spelling of a host name that a user typed or pasted.
-pub fn host_name(text: &str) -> Result<String> {
-    let bare = text.trim().trim_start_matches("https://").trim_end_matches('/').trim_end_matches('.');
-    let is_label = |label: &str| {
-        (1..64).contains(&label.len())
-            && label.bytes().all(|c| c.is_ascii_alphanumeric() || b"-_".contains(&c))
-    };
-    match url::Host::parse(bare) {
-        Ok(url::Host::Domain(name)) if name.len() < 254 && name.split('.').all(is_label) => Ok(name),
-        Ok(url::Host::Ipv4(_) | url::Host::Ipv6(_)) => {
-            Err(Error::invalid(format_args!("{bare} is an address, not a host name"))
-                .hint("give it a name with `roost route set HOST URL`, and allow that"))
-        }
-        _ => Err(Error::invalid(format_args!(
-            "{:?} is not a host name",
-            text.chars().take(99).collect::<String>()
-        ))
-        .hint("write it as in `example.com` or `*.example.com`, without a port or path")),
-    }
+/// A secret that the computer has been granted.
+#[derive(Serialize, Deserialize)]
+pub struct Credential {
+    pub name: String,
+    pub hosts: Vec<Rule>,
+    pub only: Option<Rule>,
+    pub header: String,
+    /// The header's whole value.
+    pub value: String,
+    /// What must not come back to the guest.
+    pub hidden: Vec<String>,
+    /// If the server can refresh it, when that is due.
+    pub refresh_at: Option<u64>,
 }

@@ -1,59 +1,129 @@
-//! One running computer's listeners.
+//! One running computer's listeners, on a thread of their own.
+//!
+//! The host's scheduler then shares the processors between computers, so one that floods the gateway
+//! slows only itself. And a request never waits for another thread.
 
-use std::convert::Infallible;
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hyper::service::service_fn;
-use hyper_util::rt::{TokioExecutor, TokioIo};
-use hyper_util::server::conn::auto;
-use roost_api::gateway::{Handover, host_name};
-use roost_wire::{Error, Result};
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use roost_api::gateway::{Call, Need};
+use roost_api::network::Traffic;
+use roost_wire::Result;
+use roost_wire::channel::Stream;
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
+use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinSet;
-use tokio::time::timeout;
-use tokio_rustls::LazyConfigAcceptor;
-use tokio_util::task::AbortOnDropHandle;
 
-use crate::policy::{Permit, authorize};
-use crate::{Gateway, dns, proxy};
+use crate::computer::Computer;
+use crate::downloads::AnonymousTokens;
+use crate::flight::Flights;
+use crate::upstream::Pool;
+use crate::{Gateway, connection, dns, model};
 
 /// On each listener. More wait in that listener's own backlog.
-const MAX_CONNECTIONS: usize = 1024;
-const HANDSHAKE: Duration = Duration::from_secs(30);
+const MAX_CONNECTIONS: usize = 2048;
+/// How long a guest has to say what a new connection is for.
+pub const PATIENCE: Duration = Duration::from_secs(30);
+/// How long a line may wait to be written to the audit log.
+const LOG_DELAY: Duration = Duration::from_millis(200);
 
 pub struct Site {
     pub gateway: Arc<Gateway>,
-    pub computer: String,
+    pub computer: Arc<Computer>,
     pub token: String,
+    /// Computers share no upstream connection, so none can stall or confuse another's.
+    pub pool: Pool,
+    pub flights: Flights,
+    pub anonymous_tokens: AnonymousTokens,
+    pub model_limits: model::Limits,
+    /// Held while the server is told of a refusal, so that a flood of them stays here.
+    pub asking: tokio::sync::Mutex<()>,
+    /// There is something for the audit log.
+    pub stirred: Notify,
 }
 
 /// Dropping the result closes the listeners and every connection.
 pub fn open(
     gateway: &Arc<Gateway>,
-    handover: Handover,
-    listeners: [OwnedFd; 3],
-) -> Result<AbortOnDropHandle<()>> {
-    let site =
-        Arc::new(Site { gateway: Arc::clone(gateway), computer: handover.computer, token: handover.token });
-    let [tls, dns_tcp, dns_udp] = listeners;
-    let tcp = |fd| {
-        let listener = std::net::TcpListener::from(fd);
-        listener.set_nonblocking(true).and_then(|()| TcpListener::from_std(listener))
+    computer: Arc<Computer>,
+    token: String,
+    descriptors: [OwnedFd; 4],
+) -> Result<oneshot::Sender<()>> {
+    let site = Arc::new(Site {
+        gateway: Arc::clone(gateway),
+        computer,
+        token,
+        pool: Pool::default(),
+        flights: Flights::default(),
+        anonymous_tokens: AnonymousTokens::default(),
+        model_limits: model::Limits::default(),
+        asking: Default::default(),
+        stirred: Notify::new(),
+    });
+    let (open, closed) = oneshot::channel();
+    let run = move || -> Result<()> {
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(8).build()?;
+        let served = runtime.block_on(async {
+            tokio::select! { failed = site.serve(descriptors) => failed, _ = closed => Ok(()) }
+        });
+        // Without waiting for the host's resolver.
+        runtime.shutdown_background();
+        site.computer.log.flush();
+        served
     };
-    let dns_udp = std::net::UdpSocket::from(dns_udp);
-    dns_udp.set_nonblocking(true)?;
-    let (tls, dns_tcp, dns_udp) = (tcp(tls)?, tcp(dns_tcp)?, UdpSocket::from_std(dns_udp)?);
-    Ok(AbortOnDropHandle::new(tokio::spawn(async move {
-        let https = accept(tls, |stream| Arc::clone(&site).https(stream));
+    let report = |error| tracing::warn!("a computer has lost its network: {error}");
+    std::thread::Builder::new().name("site".into()).spawn(move || run().unwrap_or_else(report))?;
+    Ok(open)
+}
+
+impl Site {
+    async fn serve(self: &Arc<Self>, [tcp, dns_tcp, dns_udp, _steering]: [OwnedFd; 4]) -> Result<()> {
+        for socket in [&tcp, &dns_tcp, &dns_udp] {
+            rustix::io::ioctl_fionbio(socket, true)?;
+        }
+        let (tcp, dns_tcp) = (TcpListener::from_std(tcp.into())?, TcpListener::from_std(dns_tcp.into())?);
+        let dns_udp = UdpSocket::from_std(dns_udp.into())?;
+        // After a restart the guest waits for its policy, instead of being refused.
+        let mut policy = self.computer.policy.subscribe();
+        policy.wait_for(Option::is_some).await?;
+        let enforce = async {
+            while policy.changed().await.is_ok() {
+                self.pool.clear();
+                self.flights.review();
+            }
+        };
         tokio::join!(
-            https,
-            accept(dns_tcp, |stream| Arc::clone(&site).dns_over_tcp(stream)),
-            site.dns_over_udp(dns_udp)
+            biased;
+            enforce,
+            accept(tcp, |stream| connection::serve(Arc::clone(self), stream)),
+            accept(dns_tcp, |stream| dns::over_tcp(Arc::clone(self), stream)),
+            dns::over_udp(self, dns_udp),
+            self.keep_log(),
         );
-    })))
+        Ok(())
+    }
+
+    async fn keep_log(&self) {
+        loop {
+            self.stirred.notified().await;
+            tokio::time::sleep(LOG_DELAY).await;
+            if self.flights.announce_long_ones() {
+                self.stirred.notify_one();
+            }
+            self.computer.log.flush();
+        }
+    }
+
+    pub fn log(&self, line: &Traffic) {
+        self.computer.log.add(line);
+        self.stirred.notify_one();
+    }
+
+    pub async fn call(&self, need: Need) -> Result<Stream> {
+        self.gateway.server.wait().await.request(&Call { computer: self.computer.id.clone(), need }).await
+    }
 }
 
 async fn accept<F: Future<Output = Result<()>> + Send + 'static>(
@@ -69,55 +139,5 @@ async fn accept<F: Future<Output = Result<()>> + Send + 'static>(
                 Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
             },
         }
-    }
-}
-
-impl Site {
-    pub fn authorize<'a>(&self, host: &'a str) -> Option<Permit<'a>> {
-        authorize(self.gateway.rules.read().get(&self.computer)?, host)
-    }
-
-    async fn https(self: Arc<Self>, stream: TcpStream) -> Result<()> {
-        stream.set_nodelay(true)?;
-        let handshake = async {
-            let start = LazyConfigAcceptor::new(Default::default(), stream).await?;
-            let host =
-                host_name(start.client_hello().server_name().ok_or_else(|| Error::invalid("no name"))?)?;
-            // A refused host gets a certificate too, so that the refusal can be read.
-            let config = self.gateway.certificates.config_for(&host)?;
-            Ok::<_, Error>((Arc::<str>::from(host), start.into_stream(config).await?))
-        };
-        let (host, tls) = timeout(HANDSHAKE, handshake).await??;
-        let service = service_fn(move |request| {
-            let (site, host) = (Arc::clone(&self), Arc::clone(&host));
-            async move { Ok::<_, Infallible>(proxy::answer(&site, &host, request).await) }
-        });
-        auto::Builder::new(TokioExecutor::new())
-            .serve_connection(TokioIo::new(tls), service)
-            .await
-            .map_err(Error::failed)
-    }
-
-    async fn dns_over_udp(&self, socket: UdpSocket) {
-        let mut packet = [0; 512];
-        while let Ok((length, asker)) = socket.recv_from(&mut packet).await {
-            if let Some(reply) = dns::answer(&packet[..length], |host| self.authorize(host).is_some()) {
-                let _ = socket.send_to(&reply, asker).await;
-            }
-        }
-    }
-
-    async fn dns_over_tcp(self: Arc<Self>, mut stream: TcpStream) -> Result<()> {
-        let serve = async {
-            loop {
-                let mut packet = vec![0; stream.read_u16().await?.min(512).into()];
-                stream.read_exact(&mut packet).await?;
-                let Some(reply) = dns::answer(&packet, |host| self.authorize(host).is_some()) else {
-                    return Ok(());
-                };
-                stream.write_all(&[&(reply.len() as u16).to_be_bytes(), &reply[..]].concat()).await?;
-            }
-        };
-        timeout(HANDSHAKE, serve).await?
     }
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use roost_api::computer::{Computer, NewComputer, Step};
 use roost_api::conversation::Body;
-use roost_api::gateway::{self, Pattern, Rules};
+use roost_api::network::{Answer, Network};
 use roost_api::node::{Action, Named, Request};
 use roost_wire::{Error, Kind, Result};
 use serde::de::DeserializeOwned;
@@ -15,7 +15,6 @@ use crate::App;
 use crate::db::{Owned, User};
 
 const MAX_FORKS: usize = 20;
-const MAX_RULES: usize = 1000;
 
 impl App {
     pub async fn create(
@@ -23,7 +22,7 @@ impl App {
         user: &User,
         NewComputer { name, image, changes }: NewComputer,
     ) -> Result<Computer> {
-        self.add(user, vec![name], Rules::default(), |mut new| Request::Create {
+        self.add(user, vec![name], Network::default(), |mut new| Request::Create {
             new: new.remove(0),
             image,
             changes,
@@ -38,23 +37,21 @@ impl App {
                 names.len()
             )));
         }
-        self.add(user, names, source.rules, |new| Request::Fork { id: source.id, new }).await
+        self.add(user, names, source.network, |new| Request::Fork { id: source.id, new }).await
     }
 
     async fn add<T: DeserializeOwned>(
         &self,
         user: &User,
         names: Vec<String>,
-        rules: Rules,
+        network: Network,
         request: impl FnOnce(Vec<Named>) -> Request,
     ) -> Result<T> {
         names.iter().try_for_each(|name| roost_api::check_name("computer", name))?;
         let new: Vec<_> =
             names.into_iter().map(|name| Named { id: roost_wire::random_hex::<10>(), name }).collect();
-        self.db.add_computers(user, &new, &rules).await?;
-        for Named { id, .. } in &new {
-            self.send_rules(id, Some(rules.clone())).await?;
-        }
+        self.db.add_computers(user, &new, &network).await?;
+        self.introduce(&new.iter().map(|new| new.id.clone()).collect::<Vec<_>>()).await?;
         let made = self.node.call(&request(new.clone())).await;
         // If the node is gone, the next start finds out which of them exist.
         if matches!(&made, Err(error) if error.kind != Kind::Disconnected) {
@@ -89,36 +86,18 @@ impl App {
 
     pub async fn list(&self, user: &User) -> Result<Vec<Computer>> {
         let mut known = self.node_computers().await?;
-        Ok(self.db.computers(Some(user)).await?.iter().filter_map(|owned| known.remove(&owned.id)).collect())
-    }
-
-    /// Allows or denies a host. The newer word on a pattern replaces the older.
-    pub async fn set_rule(&self, user: &User, name: &str, pattern: Pattern, allow: bool) -> Result<Rules> {
-        let _configuring = self.configuring.lock().await;
-        let Owned { id, mut rules } = self.db.computer(user, name).await?;
-        rules.allow.retain(|known| *known != pattern);
-        rules.deny.retain(|known| *known != pattern);
-        if rules.allow.len() + rules.deny.len() >= MAX_RULES {
-            return Err(
-                Error::invalid(format_args!("a computer may have {MAX_RULES} rules")).hint("use wildcards")
-            );
-        }
-        if allow { &mut rules.allow } else { &mut rules.deny }.push(pattern);
-        self.db.set_rules(&id, &rules).await?;
-        self.send_rules(&id, Some(rules.clone())).await.map(|()| rules)
+        Ok(self.db.computer_ids(Some(user)).await?.iter().filter_map(|id| known.remove(id)).collect())
     }
 
     /// Brings the rows and the gateway in line with what the node found at its start.
     pub async fn reconcile(&self) -> Result<()> {
         let known = self.node_computers().await?;
-        for Owned { id, rules } in self.db.computers(None).await? {
-            if known.contains_key(&id) {
-                self.send_rules(&id, Some(rules)).await?
-            } else {
-                self.forget(&id).await?
-            }
+        let (kept, lost): (Vec<_>, Vec<_>) =
+            self.db.computer_ids(None).await?.into_iter().partition(|id| known.contains_key(id));
+        for id in &lost {
+            self.forget(id).await?;
         }
-        Ok(())
+        self.introduce(&kept).await
     }
 
     /// Follows computers that delete themselves when idle. Returns when the node is gone.
@@ -139,11 +118,13 @@ impl App {
 
     async fn forget(&self, id: &str) -> Result<()> {
         self.harness_starts.lock().remove(id);
-        self.send_rules(id, None).await?;
-        self.db.remove_computer(id).await
+        self.close_requests(id, Answer::No, |_| true).await?;
+        self.db.remove_computer(id).await?;
+        self.introduce(&[id.to_owned()]).await
     }
 
-    async fn send_rules(&self, id: &str, rules: Option<Rules>) -> Result<()> {
-        self.gateway.call(&gateway::Request::SetRules { computer: id.to_owned(), rules }).await
+    async fn introduce(&self, ids: &[String]) -> Result<()> {
+        let _configuring = self.configuring.lock().await;
+        self.send_policies(ids).await
     }
 }

@@ -60,9 +60,10 @@ impl Process {
     pub fn attach(
         app: &Arc<App>,
         address: Address,
-        command: Option<Command>,
+        mut command: Option<Command>,
         from: Option<Position>,
     ) -> Self {
+        command.iter_mut().for_each(|command| app.add_placeholders(&address.computer, command));
         let ((input, inputs), (outputs, output)) = (mpsc::channel(1), mpsc::channel(1));
         let attach = Attach { process: address.process.clone(), command, from };
         let mut pump = Pump {

@@ -1,7 +1,8 @@
 //! The operator's routes and models, and keeping the gateway told of them.
 
-use roost_api::gateway::{Api, Provider, Request, Route, Settings, host_name};
-use roost_api::upstream::{Model, NewModel, NewRoute};
+use roost_api::gateway::{Api, Provider, Request, Settings};
+use roost_api::network::{Hosts, Rule, Scope};
+use roost_api::upstream::{Model, NewModel, NewRoute, Route};
 use roost_wire::{Error, Result};
 use url::Url;
 
@@ -14,13 +15,19 @@ pub struct KeyedModel {
 }
 
 pub fn ambient((api, url, key): (Api, Option<Url>, String)) -> Result<KeyedModel> {
-    checked(format!("{api}-environment"), NewModel { api, url, model: None, key, default: false })
+    checked(
+        format!("{api}-environment"),
+        NewModel { api, url, model: None, price: None, key, default: false },
+    )
 }
 
-fn checked(name: String, NewModel { api, url, model, key, default }: NewModel) -> Result<KeyedModel> {
+fn checked(name: String, NewModel { api, url, model, price, key, default }: NewModel) -> Result<KeyedModel> {
     roost_api::check_name("model", &name)?;
     let url = url.map_or_else(|| format!("https://{}", api.host()).parse(), Ok)?;
     check_upstream(&url)?;
+    if price.is_some_and(|price| ![price.input, price.output].iter().all(|part| (0.0..=1e6).contains(part))) {
+        return Err(Error::invalid("a price is from 0 to 1,000,000 dollars for a million tokens"));
+    }
     let key = key.trim().to_owned();
     if key.is_empty() || key.len() > 8192 || !key.bytes().all(|byte| byte.is_ascii_graphic()) {
         let cause =
@@ -29,7 +36,7 @@ fn checked(name: String, NewModel { api, url, model, key, default }: NewModel) -
             Error::invalid(format_args!("the key for {name} {cause}")).hint("give the key alone, on stdin")
         );
     }
-    Ok(KeyedModel { model: Model { name, api, url, model, default }, key })
+    Ok(KeyedModel { model: Model { name, api, url, model, price, default }, key })
 }
 
 fn check_upstream(url: &Url) -> Result<()> {
@@ -42,6 +49,19 @@ fn check_upstream(url: &Url) -> Result<()> {
         _ => "does not start with http:// or https://",
     };
     Err(Error::invalid(format_args!("the URL {cause}")).hint("write it as in `http://127.0.0.1:8080`"))
+}
+
+/// `NAME` or `NAME:PORT`, in its one spelling.
+pub fn route_name(text: &str) -> Result<String> {
+    match text.parse()? {
+        Rule { scope: Scope::All, hosts: Hosts::Name(name), ports, path }
+            if path.is_empty() && ports.as_ref().is_none_or(|ports| ports.len() == 1) =>
+        {
+            Ok(ports.map_or(name.clone(), |ports| format!("{name}:{}", ports.start())))
+        }
+        rule => Err(Error::invalid(format_args!("a route is for one host name, and not for {rule}"))
+            .hint("write it as in `git.internal` or `git.internal:22`")),
+    }
 }
 
 /// A key opens only for the upstream that it was given for.
@@ -78,8 +98,16 @@ impl App {
     }
 
     pub async fn set_route(&self, host: &str, NewRoute { url, ca }: NewRoute) -> Result<Route> {
-        check_upstream(&url)?;
-        let route = Route { host: host_name(host)?, url, ca };
+        if url.scheme() != "tcp" {
+            check_upstream(&url)?;
+        } else if url.port().is_none()
+            || url.as_str() != format!("tcp://{}", url.authority())
+            || url.authority().contains('@')
+        {
+            return Err(Error::invalid("a tcp:// URL has a host and a port, and nothing else")
+                .hint("write it as in `tcp://127.0.0.1:2222`"));
+        }
+        let route = Route { host: route_name(host)?, url, ca };
         // The gateway is the judge of the CA, so it is asked before anything is stored.
         let _configuring = self.configuring.lock().await;
         let mut settings = self.settings().await?;

@@ -8,6 +8,7 @@ pub mod namespace;
 pub mod net;
 pub mod seccomp;
 pub mod spawn;
+pub mod steer;
 
 use std::io;
 use std::os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd, RawFd};

@@ -80,7 +80,10 @@ impl Network {
     /// The newer word on the same hosts, ports and paths replaces the older.
     pub fn apply(&mut self, verb: Verb, rule: Rule) -> Result<()> {
         let before = self.allow.len() + self.deny.len();
-        self.allow.retain(|known| !rule.replaces(known));
+        // Whoever denies a whole host means its ports and paths too.
+        let is_whole =
+            verb == Verb::Deny && rule.scope == Scope::All && rule.ports.is_none() && rule.path.is_empty();
+        self.allow.retain(|known| !(rule.replaces(known) || (is_whole && known.hosts == rule.hosts)));
         self.deny.retain(|known| !rule.replaces(known));
         match (verb, self.allow.len() + self.deny.len()) {
             (Verb::Forget, left) if left == before => {
@@ -179,6 +182,29 @@ pub struct Traffic {
     /// Why it was refused or failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+}
+
+impl Traffic {
+    /// Something allowed, that starts now.
+    pub fn begin(kind: Activity, host: String) -> Self {
+        Self {
+            cursor: 0,
+            computer: String::new(),
+            at: crate::now(),
+            kind,
+            host,
+            port: None,
+            method: None,
+            path: None,
+            decision: Decision::Allowed,
+            status: None,
+            sent: 0,
+            received: 0,
+            ms: 0,
+            open: false,
+            note: None,
+        }
+    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -56,6 +56,20 @@ impl Rule {
             && (self.scope == older.scope || self.covers_every_request() || older.covers_every_request())
     }
 
+    /// Whether it plainly speaks of all that a request's rule does.
+    pub fn includes(&self, asked: &Self) -> bool {
+        let has_hosts = match (&self.hosts, &asked.hosts) {
+            (Hosts::Below(suffix), Hosts::Name(name)) => name.ends_with(suffix),
+            (hosts, asked) => hosts == asked || *hosts == Hosts::Any,
+        };
+        let has_port = self
+            .ports
+            .as_ref()
+            .unwrap_or(&(443..=443))
+            .contains(asked.ports.as_ref().map_or(&443, RangeInclusive::start));
+        self == asked || (has_hosts && has_port && self.covers_every_request() && self.path.is_empty())
+    }
+
     /// Whether the method makes no difference.
     pub fn covers_every_request(&self) -> bool {
         matches!(self.scope, Scope::All | Scope::Uninspected)

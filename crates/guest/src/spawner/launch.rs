@@ -15,15 +15,7 @@ use rustix::fs::OFlags;
 use rustix::process::{Gid, Pid, Uid};
 
 use super::seal::Seal;
-use crate::identity::{AUTHORITY, TRUST_BUNDLE};
-
-/// Runtimes with a trust store of their own are pointed at the system's.
-const TRUST: [(&str, &str); 4] = [
-    ("SSL_CERT_FILE", TRUST_BUNDLE),
-    ("REQUESTS_CA_BUNDLE", TRUST_BUNDLE),
-    ("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", TRUST_BUNDLE),
-    ("NODE_EXTRA_CA_CERTS", AUTHORITY),
-];
+use crate::identity::trust;
 
 struct Account {
     name: String,
@@ -78,7 +70,7 @@ fn environment(account: &Account, command: &Command) -> BTreeMap<String, String>
     let own = [("PATH", &*path), ("HOME", &account.home), ("SHELL", &account.shell), ("LANG", "C.UTF-8")];
     let name = [("USER", &*account.name), ("LOGNAME", &account.name)];
     let terminal = command.terminal.map(|_| ("TERM", "xterm-256color"));
-    let defaults = own.into_iter().chain(name).chain(TRUST).chain(terminal);
+    let defaults = own.into_iter().chain(name).chain(trust::VARIABLES).chain(terminal);
     defaults.map(|(name, value)| (name.to_owned(), value.to_owned())).chain(command.env.clone()).collect()
 }
 

@@ -2,14 +2,16 @@
 
 use std::ffi::CStr;
 use std::fs::{self, File};
-use std::net::{TcpListener, UdpSocket};
+use std::net::{Ipv4Addr, TcpListener, UdpSocket};
 use std::os::fd::{AsRawFd, OwnedFd};
 
+use roost_api::network::{PRIVATE_V4, SYNTHETIC};
 use roost_sys::namespace::{UnshareFlags, unshare};
 use roost_wire::guest::{GATEWAY_ADDRESS, GUEST_ADDRESS};
 use roost_wire::{Context, Result};
 use rtnetlink::packet_route::link::{InfoData, InfoVeth};
-use rtnetlink::{Handle, LinkUnspec, LinkVeth};
+use rtnetlink::packet_route::route::{RouteScope, RouteType};
+use rtnetlink::{Handle, LinkUnspec, LinkVeth, RouteMessageBuilder};
 use rustix::thread::ThreadNameSpaceType;
 
 use super::{Jail, apart};
@@ -21,6 +23,9 @@ const C_INTERFACE: &CStr = c"tap0";
 pub const GUEST_MAC: &str = "06:00:c0:00:02:02";
 const GUEST_MAC_BYTES: [u8; 6] = [6, 0, 192, 0, 2, 2];
 const GATEWAY_MAC_BYTES: [u8; 6] = [6, 0, 192, 0, 2, 1];
+
+const LOOPBACK: u32 = 1;
+const BACKLOG: i32 = 4096;
 
 /// Makes the link as a tap that `owner` can open, in the calling thread's namespace.
 pub fn tap(owner: u32) -> Result<()> {
@@ -57,17 +62,33 @@ pub fn veth() -> Result<File> {
     Ok(far)
 }
 
-/// Opens the gateway's listeners, in the order of [`roost_api::gateway::Handover`].
+/// Opens the gateway's descriptors, in the order of [`roost_api::gateway::Handover`].
+///
+/// Every address is the namespace's own, and TCP to any port comes to the one listener. Private
+/// addresses are left out, so the kernel refuses them before the gateway reads a byte.
 pub fn listen(jail: &Jail) -> Result<Vec<OwnedFd>> {
     jail.inside(ThreadNameSpaceType::NETWORK, || {
-        let (tls, dns) = ((GATEWAY_ADDRESS, 443), (GATEWAY_ADDRESS, 53));
-        Ok(vec![TcpListener::bind(tls)?.into(), TcpListener::bind(dns)?.into(), UdpSocket::bind(dns)?.into()])
+        roost_sys::net::bring_up(c"lo")?;
+        netlink(async |handle| {
+            let everywhere =
+                RouteMessageBuilder::<Ipv4Addr>::new().kind(RouteType::Local).scope(RouteScope::Host);
+            Ok(handle.route().add(everywhere.output_interface(LOOPBACK).build()).replace().execute().await?)
+        })?;
+        let (tcp, dns) = (TcpListener::bind((GATEWAY_ADDRESS, 443))?, (GATEWAY_ADDRESS, 53));
+        rustix::net::listen(&tcp, BACKLOG)?;
+        let private = PRIVATE_V4.iter().filter(|range| **range != SYNTHETIC);
+        let steering = roost_sys::steer::steer(&tcp, private.map(|range| (range.network(), range.netmask())))
+            .context("cannot attach a BPF socket lookup")
+            .hint("roost needs Linux 5.10 or later, with BPF")?;
+        Ok(vec![tcp.into(), TcpListener::bind(dns)?.into(), UdpSocket::bind(dns)?.into(), steering])
     })
 }
 
-/// A new namespace copies these two settings from the host's.
+/// A new namespace copies some settings from the host's.
 fn close_off() -> Result<()> {
     fs::write("/proc/sys/net/ipv4/ip_forward", "0")?;
+    // Every address is local here, and none should seem to answer a ping.
+    fs::write("/proc/sys/net/ipv4/icmp_echo_ignore_all", "1")?;
     // A kernel without IPv6 has no such file.
     let _ = fs::write("/proc/sys/net/ipv6/conf/default/disable_ipv6", "1");
     Ok(())

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use reqwest::Method;
 use roost_api::computer::{Computer, ComputerDetail, Fork, NewComputer, Size};
-use roost_api::gateway::{Pattern, Rules};
 use roost_wire::{Error, Result};
 
 use crate::cli::Command;
@@ -117,7 +116,7 @@ fn listing(computers: &[Computer]) -> String {
     table(["NAME", "STATE", "BACKEND", "IMAGE", "CPUS", "MEMORY", "DISK", "IDLE"], computers.iter().map(row))
 }
 
-fn list<T: ToString>(items: &[T]) -> String {
+pub fn list<T: ToString>(items: &[T]) -> String {
     if items.is_empty() {
         "none".into()
     } else {
@@ -129,11 +128,7 @@ fn timeline(computer: &Computer) -> String {
     list(&computer.timeline.iter().map(|step| format!("{} {} ms", step.name, step.ms)).collect::<Vec<_>>())
 }
 
-pub fn network(rules: &Rules) -> String {
-    format!("allowed      {}\ndenied       {}\n", list::<Pattern>(&rules.allow), list::<Pattern>(&rules.deny))
-}
-
-fn detail(ComputerDetail { computer, network: rules }: &ComputerDetail) -> String {
+fn detail(ComputerDetail { computer, network }: &ComputerDetail) -> String {
     let shape = computer.spec.shape;
     let fields = [
         ("id", computer.id.clone()),
@@ -147,5 +142,7 @@ fn detail(ComputerDetail { computer, network: rules }: &ComputerDetail) -> Strin
         ("last start", timeline(computer)),
         ("checkpoints", list(&computer.checkpoints)),
     ];
-    state(computer) + &fields.map(|(name, value)| format!("{name:13}{value}\n")).concat() + &network(rules)
+    state(computer)
+        + &fields.map(|(name, value)| format!("{name:13}{value}\n")).concat()
+        + &super::egress::network::describe(network)
 }

@@ -52,7 +52,6 @@ fn a_guest_has_its_own_kernel_and_only_the_gateway_for_a_neighbour(backend: &'st
     assert_refused(
         &roost,
         &[
-            "getent hosts routed.test",
             "touch /opt/roost/new",
             "echo >> /opt/roost/platform/.mountpoint",
             "mount -o remount,rw /opt/roost/claude; touch /opt/roost/claude/new",
@@ -61,7 +60,7 @@ fn a_guest_has_its_own_kernel_and_only_the_gateway_for_a_neighbour(backend: &'st
     let through_gateway =
         |host: &str| roost.sh("a", &format!("curl -sS --connect-to ::192.0.2.1: https://{host}"));
     assert!(through_gateway("routed.test").contains("routed.test is not allowed"));
-    assert!(through_gateway("localhost").contains("only private addresses"));
+    assert!(through_gateway("localhost").contains("private or denied address"));
 }
 
 fn root_cannot_reach_the_guest_program(backend: &'static str) {

@@ -2,7 +2,9 @@
 
 CREATE TABLE users (
     id TEXT PRIMARY KEY,
-    name TEXT NOT NULL UNIQUE
+    name TEXT NOT NULL UNIQUE,
+    -- The defaults of the user's computers, as JSON.
+    network TEXT NOT NULL DEFAULT '{"allow":[],"deny":[]}'
 );
 
 CREATE TABLE api_keys (
@@ -17,7 +19,10 @@ CREATE TABLE computers (
     id TEXT PRIMARY KEY,
     user_id TEXT NOT NULL REFERENCES users (id),
     name TEXT NOT NULL,
-    rules TEXT NOT NULL,
+    network TEXT NOT NULL,
+    -- What it may spend above its cap, on that one day.
+    extra_day BIGINT NOT NULL DEFAULT 0,
+    extra_micros BIGINT NOT NULL DEFAULT 0,
     UNIQUE (user_id, name)
 );
 
@@ -32,6 +37,8 @@ CREATE TABLE models (
     api TEXT NOT NULL,
     url TEXT NOT NULL,
     model TEXT,
+    -- As JSON. Null goes by the provider's list.
+    price TEXT NOT NULL,
     sealed_key TEXT NOT NULL,
     -- The lowest is the default.
     rank BIGINT NOT NULL
@@ -65,6 +72,39 @@ CREATE TABLE entries (
 );
 
 CREATE UNIQUE INDEX entries_once ON entries (conversation_id, once) WHERE once IS NOT NULL;
+
+-- What computers have asked for. One that has an answer is kept for as long as that stands.
+CREATE TABLE requests (
+    id TEXT PRIMARY KEY,
+    computer_id TEXT NOT NULL REFERENCES computers (id) ON DELETE CASCADE,
+    at BIGINT NOT NULL,
+    ask TEXT NOT NULL,
+    answer TEXT,
+    conversations TEXT NOT NULL
+);
+
+CREATE INDEX requests_by_computer ON requests (computer_id);
+
+CREATE TABLE secrets (
+    user_id TEXT NOT NULL REFERENCES users (id),
+    name TEXT NOT NULL,
+    -- Its hosts and header, as JSON. The sealed value opens only with these very bytes.
+    binding TEXT NOT NULL,
+    sealed TEXT NOT NULL,
+    PRIMARY KEY (user_id, name)
+);
+
+CREATE TABLE grants (
+    user_id TEXT NOT NULL,
+    secret TEXT NOT NULL,
+    computer_id TEXT NOT NULL REFERENCES computers (id) ON DELETE CASCADE,
+    -- A rule, or empty for all of the secret's hosts.
+    narrowed TEXT NOT NULL,
+    PRIMARY KEY (computer_id, secret, narrowed),
+    FOREIGN KEY (user_id, secret) REFERENCES secrets (user_id, name) ON DELETE CASCADE
+);
+
+CREATE INDEX grants_by_secret ON grants (user_id, secret);
 
 -- Model use, summed by day. It outlasts its computer and conversation.
 CREATE TABLE spending (

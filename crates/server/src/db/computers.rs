@@ -1,7 +1,7 @@
-use roost_api::gateway::Rules;
+use roost_api::network::Network;
 use roost_api::node::Named;
 use roost_wire::{Error, Result};
-use sqlx::{query, query_as};
+use sqlx::{query, query_as, query_scalar};
 
 use super::{Db, User};
 
@@ -9,20 +9,20 @@ use super::{Db, User};
 #[derive(Clone)]
 pub struct Owned {
     pub id: String,
-    pub rules: Rules,
+    pub network: Network,
 }
 
-fn owned((id, rules): (String, String)) -> Result<Owned> {
-    Ok(Owned { id, rules: serde_json::from_str(&rules)? })
+fn owned((id, network): (String, String)) -> Result<Owned> {
+    Ok(Owned { id, network: serde_json::from_str(&network)? })
 }
 
 impl Db {
     /// Takes all of the names, or none.
-    pub async fn add_computers(&self, user: &User, new: &[Named], rules: &Rules) -> Result<()> {
+    pub async fn add_computers(&self, user: &User, new: &[Named], network: &Network) -> Result<()> {
         let mut tx = self.write.begin().await?;
         for Named { id, name } in new {
-            let add = "INSERT INTO computers (id, user_id, name, rules) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
-            let add = query(add).bind(id).bind(&user.0).bind(name).bind(serde_json::to_string(rules)?);
+            let add = "INSERT INTO computers (id, user_id, name, network) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
+            let add = query(add).bind(id).bind(&user.0).bind(name).bind(serde_json::to_string(network)?);
             if add.execute(&mut *tx).await?.rows_affected() == 0 {
                 return Err(Error::conflict(format_args!("there is already a computer named {name}"))
                     .hint(format_args!("choose another name, or remove it with `roost rm {name}`")));
@@ -32,8 +32,8 @@ impl Db {
     }
 
     pub async fn computer(&self, user: &User, name_or_id: &str) -> Result<Owned> {
-        let find = "SELECT id, rules FROM computers WHERE id = $2 AND user_id = $1
-                    UNION ALL SELECT id, rules FROM computers WHERE user_id = $1 AND name = $2";
+        let find = "SELECT id, network FROM computers WHERE id = $2 AND user_id = $1
+                    UNION ALL SELECT id, network FROM computers WHERE user_id = $1 AND name = $2";
         let found = query_as(find).bind(&user.0).bind(name_or_id).fetch_optional(&self.read).await?;
         let missing = || {
             Error::not_found(format_args!("there is no computer named {name_or_id:?}"))
@@ -42,17 +42,10 @@ impl Db {
         owned(found.ok_or_else(missing)?)
     }
 
-    /// Those of one user, or of all.
-    pub async fn computers(&self, user: Option<&User>) -> Result<Vec<Owned>> {
-        let list = query_as("SELECT id, rules FROM computers WHERE $1 IS NULL OR user_id = $1 ORDER BY name");
-        list.bind(user.map(|user| &user.0)).fetch_all(&self.read).await?.into_iter().map(owned).collect()
-    }
-
-    pub async fn set_rules(&self, id: &str, rules: &Rules) -> Result<()> {
-        let set = query("UPDATE computers SET rules = $2 WHERE id = $1")
-            .bind(id)
-            .bind(serde_json::to_string(rules)?);
-        Ok(set.execute(&self.write).await.map(drop)?)
+    /// Those of one user, or of all, in the order of their names.
+    pub async fn computer_ids(&self, user: Option<&User>) -> Result<Vec<String>> {
+        let list = query_scalar("SELECT id FROM computers WHERE $1 IS NULL OR user_id = $1 ORDER BY name");
+        Ok(list.bind(user.map(|user| &user.0)).fetch_all(&self.read).await?)
     }
 
     pub async fn remove_computer(&self, id: &str) -> Result<()> {

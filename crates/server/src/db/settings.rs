@@ -1,5 +1,4 @@
-use roost_api::gateway::Route;
-use roost_api::upstream::Model;
+use roost_api::upstream::{Model, Route};
 use roost_wire::Result;
 use sqlx::{query, query_as};
 
@@ -30,21 +29,35 @@ impl Db {
 
     /// Each with its sealed key, the default first.
     pub async fn models(&self) -> Result<Vec<(Model, String)>> {
-        let list = query_as("SELECT name, api, url, model, sealed_key FROM models ORDER BY rank");
-        let rows: Vec<(_, String, String, _, _)> = list.fetch_all(&self.read).await?;
-        let convert = |(name, api, url, model, key): (_, String, String, _, _)| {
-            Ok((Model { name, api: api.parse()?, url: url.parse()?, model, default: false }, key))
+        let list = query_as("SELECT name, api, url, model, price, sealed_key FROM models ORDER BY rank");
+        let rows: Vec<_> = list.fetch_all(&self.read).await?;
+        let convert = |(name, api, url, model, price, key): (_, String, String, _, String, _)| {
+            Ok((
+                Model {
+                    name,
+                    api: api.parse()?,
+                    url: url.parse()?,
+                    model,
+                    price: serde_json::from_str(&price)?,
+                    default: false,
+                },
+                key,
+            ))
         };
         rows.into_iter().map(convert).collect()
     }
 
     pub async fn set_model(&self, model: &Model, sealed_key: &str) -> Result<()> {
         let mut tx = self.write.begin().await?;
-        let set = "INSERT INTO models (name, api, url, model, sealed_key, rank)
-                   VALUES ($1, $2, $3, $4, $5, (SELECT COALESCE(MAX(rank), 0) + 1 FROM models))
-                   ON CONFLICT (name) DO UPDATE SET api = $2, url = $3, model = $4, sealed_key = $5";
+        let set = "INSERT INTO models (name, api, url, model, sealed_key, price, rank)
+                   VALUES ($1, $2, $3, $4, $5, $6, (SELECT COALESCE(MAX(rank), 0) + 1 FROM models))
+                   ON CONFLICT (name) DO UPDATE SET api = $2, url = $3, model = $4, sealed_key = $5, price = $6";
         let set = query(set).bind(&model.name).bind(model.api.to_string()).bind(model.url.as_str());
-        set.bind(&model.model).bind(sealed_key).execute(&mut *tx).await?;
+        set.bind(&model.model)
+            .bind(sealed_key)
+            .bind(serde_json::to_string(&model.price)?)
+            .execute(&mut *tx)
+            .await?;
         if model.default {
             let promote =
                 query("UPDATE models SET rank = (SELECT MIN(rank) - 1 FROM models) WHERE name = $1");

@@ -1,21 +1,57 @@
 //! The server's half of the gateway: rules, requests, secrets and spending.
 
 mod fetch;
+mod oauth;
+mod policy;
+mod prices;
+mod requests;
+mod secrets;
+mod spending;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use roost_wire::{Error, channel};
+use parking_lot::Mutex;
+use roost_api::gateway::{Call, Need};
+use roost_wire::Error;
+use roost_wire::channel::{self, Stream};
 use tokio::net::UnixStream;
+use tokio::sync::watch;
 
 use crate::App;
 
 #[derive(Default)]
-pub struct Egress {}
+pub struct Egress {
+    /// The variables in which each computer finds its secrets' placeholders.
+    variables: Mutex<HashMap<String, Vec<String>>>,
+    /// By user and name.
+    refreshes: Mutex<HashMap<(String, String), Arc<tokio::sync::Mutex<oauth::History>>>>,
+    /// Held while a request is raised or answered.
+    asking: tokio::sync::Mutex<()>,
+    /// A cap or an answer has changed, which a paused computer may be waiting for.
+    changed: watch::Sender<()>,
+}
 
 impl App {
     /// Answers the gateway's calls until it hangs up.
     pub async fn answer_gateway(self: &Arc<Self>, calls: UnixStream) -> Error {
-        let ((reader, writer), _) = (calls.into_split(), &self.egress);
-        channel::serve(reader, writer, drop).await
+        let (reader, writer) = calls.into_split();
+        channel::serve(reader, writer, |stream| drop(tokio::spawn(Arc::clone(self).answer_call(stream))))
+            .await
+    }
+
+    async fn answer_call(self: Arc<Self>, Stream { tx, mut rx }: Stream) {
+        let Ok(Call { computer, need }) = rx.control().await else { return };
+        match need {
+            Need::Host(rule) => tx.reply(self.ask_for_host(&computer, rule).await).await,
+            Need::Refresh { secret, stale } => tx.reply(self.refresh(&computer, &secret, &stale).await).await,
+            Need::Inference { conversation } => {
+                let admitted = self.admit(&computer, async { drop(rx.next().await) }).await;
+                tx.reply(admitted.as_ref().map(drop).map_err(Clone::clone)).await;
+                if let (Ok(user), Ok(usage)) = (admitted, rx.control().await) {
+                    tx.reply(self.charge(&user, &computer, conversation.as_deref(), usage).await).await;
+                }
+            }
+        }
     }
 }

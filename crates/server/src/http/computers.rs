@@ -1,10 +1,9 @@
 use axum::Json;
 use axum::extract::{Path, State};
-use axum::http::StatusCode;
-use roost_api::computer::{Changes, Computer, ComputerDetail, Fork, Host, NewComputer};
-use roost_api::gateway::Rules;
+use roost_api::computer::{Changes, Computer, ComputerDetail, Fork, NewComputer};
 use roost_api::node::{Action, Request};
 
+use super::answers::Created;
 use super::extract::{Answer, Given};
 use super::{Routes, Shared, table};
 use crate::db::{Owned, User};
@@ -27,8 +26,6 @@ pub fn routes() -> Routes {
         DELETE "/computers/{computer}/checkpoints/{label}" => remove_checkpoint, "Delete a checkpoint";
         POST "/computers/{computer}/checkpoints/{label}/rollback" => roll_back, "Go back to a checkpoint";
         GET "/computers/{computer}/console" => console, "Read the console";
-        POST "/computers/{computer}/allow" => allow, "Allow";
-        POST "/computers/{computer}/deny" => deny, "Deny";
     }
 }
 
@@ -40,12 +37,8 @@ async fn list(State(app): Shared, user: User) -> Answer<Json<Vec<Computer>>> {
     Ok(Json(app.list(&user).await?))
 }
 
-async fn create(
-    State(app): Shared,
-    user: User,
-    Given(new): Given<NewComputer>,
-) -> Answer<(StatusCode, Json<Computer>)> {
-    Ok((StatusCode::CREATED, Json(app.create(&user, new).await?)))
+async fn create(State(app): Shared, user: User, Given(new): Given<NewComputer>) -> Answer<Created<Computer>> {
+    Ok(Created(app.create(&user, new).await?))
 }
 
 async fn fork(
@@ -53,12 +46,12 @@ async fn fork(
     user: User,
     source: Owned,
     Given(fork): Given<Fork>,
-) -> Answer<(StatusCode, Json<Vec<Computer>>)> {
-    Ok((StatusCode::CREATED, Json(app.fork(&user, source, fork.names).await?)))
+) -> Answer<Created<Vec<Computer>>> {
+    Ok(Created(app.fork(&user, source, fork.names).await?))
 }
 
 async fn show(State(app): Shared, owned: Owned) -> Answer<Json<ComputerDetail>> {
-    Ok(Json(ComputerDetail { computer: app.act(&owned, Action::Show).await?, network: owned.rules }))
+    Ok(Json(ComputerDetail { computer: app.act(&owned, Action::Show).await?, network: owned.network }))
 }
 
 async fn change(app: Shared, computer: Owned, Given(changes): Given<Changes>) -> Shown {
@@ -95,22 +88,4 @@ async fn roll_back(app: Shared, computer: Owned, Path((_, label)): Label) -> Sho
 
 async fn console(State(app): Shared, computer: Owned) -> Answer<String> {
     Ok(app.node.call(&Request::Console { id: computer.id }).await?)
-}
-
-async fn allow(
-    State(app): Shared,
-    user: User,
-    Path(name): Path<String>,
-    Given(given): Given<Host>,
-) -> Answer<Json<Rules>> {
-    Ok(Json(app.set_rule(&user, &name, given.host.try_into()?, true).await?))
-}
-
-async fn deny(
-    State(app): Shared,
-    user: User,
-    Path(name): Path<String>,
-    Given(given): Given<Host>,
-) -> Answer<Json<Rules>> {
-    Ok(Json(app.set_rule(&user, &name, given.host.try_into()?, false).await?))
 }

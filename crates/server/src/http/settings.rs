@@ -1,7 +1,6 @@
 use axum::Json;
 use axum::extract::{Path, State};
-use roost_api::gateway::{Route, host_name};
-use roost_api::upstream::{Model, NewModel, NewRoute};
+use roost_api::upstream::{Model, NewModel, NewRoute, Route};
 use roost_wire::Error;
 
 use super::extract::{Answer, Given};
@@ -55,7 +54,7 @@ async fn set_route(
 }
 
 async fn remove_route(app: Shared, Path(host): Path<String>) -> Answer<Json<Vec<Route>>> {
-    if !app.db.remove_route(&host_name(&host)?).await? {
+    if !app.db.remove_route(&crate::settings::route_name(&host)?).await? {
         return Err(Error::not_found(format_args!("there is no route for {host}"))
             .hint("`roost route ls` lists them")
             .into());

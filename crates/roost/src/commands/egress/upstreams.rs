@@ -4,10 +4,12 @@ use std::path::PathBuf;
 
 use reqwest::Method;
 use roost_api::gateway::Api;
+use roost_api::spending::Price;
 use roost_api::upstream::{self, NewModel, NewRoute};
 use roost_wire::{Context, Result};
 use url::Url;
 
+use super::network::dollars;
 use crate::client::Client;
 use crate::commands::terminal;
 use crate::output::{Output, table};
@@ -16,7 +18,9 @@ use crate::output::{Output, table};
 pub enum Route {
     /// Guests still use https://HOST, and still need it allowed
     Set {
+        /// NAME, or NAME:PORT
         host: String,
+        /// http://, https://, or tcp:// for what is not HTTP
         url: Url,
         /// The authority to trust for the upstream, as PEM
         #[arg(long, value_name = "FILE")]
@@ -42,6 +46,9 @@ pub enum Model {
         /// [default: the agent's choice]
         #[arg(long, value_name = "ID")]
         model: Option<String>,
+        /// Dollars for a million tokens in and out, as in 3,15 [default: the provider's list]
+        #[arg(long, value_name = "IN,OUT", value_parser = parse_price)]
+        price: Option<Price>,
         /// Make it the default
         #[arg(long)]
         default: bool,
@@ -52,8 +59,14 @@ pub enum Model {
     },
 }
 
+fn parse_price(text: &str) -> Result<Price, &'static str> {
+    let (input, output) =
+        text.split_once(',').ok_or("write it as in `3,15`, or `0,0` for a model that costs nothing")?;
+    Ok(Price { input: dollars(input)?, output: dollars(output)? })
+}
+
 pub async fn route(client: &Client, command: Route, output: Output) -> Result<()> {
-    let routes: Vec<roost_api::gateway::Route> = match command {
+    let routes: Vec<upstream::Route> = match command {
         Route::Set { host, url, ca } => {
             let ca = ca
                 .map(|path| {
@@ -76,17 +89,21 @@ pub async fn route(client: &Client, command: Route, output: Output) -> Result<()
 
 pub async fn model(client: &Client, command: Model, output: Output) -> Result<()> {
     let models: Vec<upstream::Model> = match command {
-        Model::Set { name, api, url, model, default } => {
+        Model::Set { name, api, url, model, price, default } => {
             let key = terminal::read_secret("API key: ")?;
             client
-                .call_with(Method::PUT, &["models", &name], &NewModel { api, url, model, key, default })
+                .call_with(
+                    Method::PUT,
+                    &["models", &name],
+                    &NewModel { api, url, model, price, key, default },
+                )
                 .await
         }
         Model::Ls => client.call(Method::GET, &["models"]).await,
         Model::Rm { name } => client.call(Method::DELETE, &["models", &name]).await,
     }?;
     output.show(&models, |models| {
-        let row = |upstream::Model { name, api, url, model, default }: &upstream::Model| {
+        let row = |upstream::Model { name, api, url, model, default, .. }: &upstream::Model| {
             let name = format!("{name}{}", if *default { " (default)" } else { "" });
             [
                 name,

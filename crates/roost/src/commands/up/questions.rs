@@ -67,7 +67,14 @@ pub fn model() -> Result<Option<NewModel>> {
         _ => return Ok(None),
     };
     let key = read_secret("API key: ")?;
-    Ok((!key.trim().is_empty()).then_some(NewModel { api, url: None, model: None, key, default: false }))
+    Ok((!key.trim().is_empty()).then_some(NewModel {
+        api,
+        url: None,
+        model: None,
+        price: None,
+        key,
+        default: false,
+    }))
 }
 
 /// Returns the answer's number, from 1.

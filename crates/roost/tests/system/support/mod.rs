@@ -122,7 +122,7 @@ impl Roost {
     }
 
     /// Copies in the default template, which is built once for each backend and build.
-    fn seed(&self) {
+    pub fn seed(&self) {
         let kept = scratch_root().join(format!("roost-test-templates/{}", self.backend));
         fs::create_dir_all(kept.parent().unwrap()).unwrap();
         let turn = fs::File::create(kept.with_extension("lock")).unwrap();
@@ -175,6 +175,14 @@ impl Roost {
 
     pub fn pid(&self) -> u32 {
         self.server.as_ref().unwrap().id()
+    }
+
+    pub fn gateway_pid(&self) -> u32 {
+        let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.pid())).unwrap();
+        let is_gateway = |pid: &&str| {
+            fs::read_to_string(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.contains("gateway"))
+        };
+        children.split_whitespace().find(is_gateway).unwrap().parse().unwrap()
     }
 
     pub fn signal(&mut self, signal: Signal) {

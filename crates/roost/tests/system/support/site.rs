@@ -1,6 +1,7 @@
 //! Servers on loopback that play the sites a guest visits.
 
 use std::io::Write;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::Arc;
@@ -15,18 +16,40 @@ use hyper_util::service::TowerToHyperService;
 
 use super::{RUNTIME, Ran, Roost};
 
+fn on_loopback() -> (TcpListener, SocketAddr) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    (listener, address)
+}
+
+fn adopt(listener: TcpListener) -> tokio::net::TcpListener {
+    listener.set_nonblocking(true).unwrap();
+    RUNTIME.block_on(async { listener.try_into().unwrap() })
+}
+
 /// Returns the URL.
 pub fn serve(router: Router) -> String {
-    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    RUNTIME
-        .spawn(axum::serve(listener, router.layer(axum::extract::DefaultBodyLimit::disable())).into_future());
-    url
+    let (listener, address) = on_loopback();
+    serve_on(listener, router);
+    format!("http://{address}")
+}
+
+pub fn serve_on(listener: TcpListener, router: Router) {
+    RUNTIME.spawn(
+        axum::serve(adopt(listener), router.layer(axum::extract::DefaultBodyLimit::disable())).into_future(),
+    );
 }
 
 /// Serves HTTP/2 and HTTP/1.1 over TLS. Returns the URL, and the certificate to trust as PEM.
 pub fn serve_tls(router: Router) -> (String, String) {
-    let made = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let (listener, address) = on_loopback();
+    (format!("https://{address}"), serve_tls_on(listener, &["127.0.0.1"], &["h2", "http/1.1"], router))
+}
+
+pub fn serve_tls_on(listener: TcpListener, names: &[&str], protocols: &[&str], router: Router) -> String {
+    let made =
+        rcgen::generate_simple_self_signed(names.iter().map(|name| name.to_string()).collect::<Vec<_>>())
+            .unwrap();
     let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
     let config =
         rustls::ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions().unwrap();
@@ -34,10 +57,9 @@ pub fn serve_tls(router: Router) -> (String, String) {
         .with_no_client_auth()
         .with_single_cert(vec![made.cert.der().clone()], made.signing_key.into())
         .unwrap();
-    config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
+    config.alpn_protocols = protocols.iter().map(|protocol| protocol.as_bytes().to_vec()).collect();
     let acceptor = tokio_rustls::TlsAcceptor::from(Arc::new(config));
-    let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let url = format!("https://{}", listener.local_addr().unwrap());
+    let listener = adopt(listener);
     RUNTIME.spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
             let (acceptor, service) = (acceptor.clone(), TowerToHyperService::new(router.clone()));
@@ -47,7 +69,44 @@ pub fn serve_tls(router: Router) -> (String, String) {
             });
         }
     });
-    (url, made.cert.pem())
+    made.cert.pem()
+}
+
+/// A server that speaks first, with `hello`, and then echoes.
+pub fn greet_and_echo() -> SocketAddr {
+    let (listener, address) = on_loopback();
+    greet_and_echo_on(listener);
+    address
+}
+
+pub fn greet_and_echo_on(listener: TcpListener) {
+    let talk = |mut stream: TcpStream| {
+        stream.write_all(b"hello\n").and_then(|()| std::io::copy(&mut &stream, &mut &stream))
+    };
+    std::thread::spawn(move || {
+        listener.incoming().flatten().for_each(|stream| drop(std::thread::spawn(move || talk(stream))))
+    });
+}
+
+/// Serves a folder. A file named `index.html` stands for its own.
+pub fn files(root: PathBuf) -> Router {
+    Router::new().fallback(async move |request: Parts| {
+        let path = root.join(&request.uri.path()[1..]);
+        let (path, kind) = if path.is_dir() {
+            (path.join("index.html"), "text/html")
+        } else {
+            (path, "application/octet-stream")
+        };
+        std::fs::read(path)
+            .map(|bytes| ([("content-type", kind)], bytes))
+            .map_err(|_| axum::http::StatusCode::NOT_FOUND)
+    })
+}
+
+/// The same bytes each time, which do not compress.
+pub fn noise(length: usize) -> Vec<u8> {
+    let next = |state: &u64| Some(state.wrapping_mul(6364136223846793005).wrapping_add(1));
+    std::iter::successors(Some(1), next).map(|state| (state >> 56) as u8).take(length).collect()
 }
 
 /// Makes `project.git` under `root`, with one commit of these files, and serves it with git's own server.

@@ -1,21 +1,20 @@
 //! Makes a restored guest itself: its clock, randomness, name, token and trust.
 
+pub mod trust;
+
 use std::fs::{self, File};
 use std::io::{Read, Seek, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use roost_wire::guest::{GATEWAY_ADDRESS, Identity};
+use roost_wire::guest::{GATEWAY_ADDRESS, Identity, REFUSED_DOMAIN};
 use roost_wire::{Context, Error, Result};
 use rustix::fs::OFlags;
 use rustix::time::{ClockId, clock_settime};
 
 use crate::boot::Platform;
 
-/// The system's certificates, with the gateway's authority among them.
-pub const TRUST_BUNDLE: &str = "/etc/ssl/certs/ca-certificates.crt";
-pub const AUTHORITY: &str = "/usr/local/share/ca-certificates/roost.crt";
 const TOKEN: &str = "/run/roost/token";
 const OURS: &str = " # roost";
 
@@ -49,11 +48,12 @@ impl Applied {
             if let Some(Err(error)) = disk.map(|disk| roost_sys::disk::grow_ext4(disk, new.disk / 4096)) {
                 eprintln!("cannot grow the filesystem: {error}");
             }
-            edit("/etc/resolv.conf", 0o644, |_| format!("nameserver {GATEWAY_ADDRESS}\n"));
+            edit("/etc/resolv.conf", 0o644, |_| {
+                format!("nameserver {GATEWAY_ADDRESS}\nsearch {REFUSED_DOMAIN}\n")
+            });
         }
         if changed(|identity| &identity.authority) {
-            edit(AUTHORITY, 0o644, |_| new.authority.clone());
-            edit(TRUST_BUNDLE, 0o644, |old| old.replace(&new.authority, "") + &new.authority);
+            trust::install(&new.authority);
         }
         if changed(|identity| &identity.hostname) {
             rustix::system::sethostname(new.hostname.as_bytes())?;
@@ -79,8 +79,12 @@ fn hosts(old: &str, identity: &Identity) -> String {
     ours.iter().map(|line| format!("{line}{OURS}\n")).chain(theirs).collect()
 }
 
-/// The tenant owns these paths, so nothing found there may block the agent or fail a wake.
 fn edit(path: &str, mode: u32, change: impl FnOnce(&str) -> String) {
+    edit_bytes(path, mode, |old| change(&String::from_utf8_lossy(old)).into());
+}
+
+/// The tenant owns these paths, so nothing found there may block the agent or fail a wake.
+fn edit_bytes(path: &str, mode: u32, change: impl FnOnce(&[u8]) -> Vec<u8>) {
     const LIMIT: u64 = 4 << 20;
     let attempt = || {
         fs::create_dir_all(Path::new(path).parent().unwrap_or(Path::new("/")))?;
@@ -97,12 +101,12 @@ fn edit(path: &str, mode: u32, change: impl FnOnce(&str) -> String) {
         if !metadata.is_file() || metadata.len() > LIMIT {
             return Err(Error::invalid("it is not a small regular file"));
         }
-        let mut old = String::new();
-        (&file).take(LIMIT).read_to_string(&mut old)?;
+        let mut old = Vec::new();
+        (&file).take(LIMIT).read_to_end(&mut old)?;
         let new = change(&old);
         if new != old {
             file.rewind()?;
-            file.write_all(new.as_bytes())?;
+            file.write_all(&new)?;
             file.set_len(new.len() as u64)?;
         }
         Ok(())

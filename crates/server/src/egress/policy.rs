@@ -1,0 +1,116 @@
+//! Changing what computers may reach, and keeping the gateway told.
+
+use roost_api::gateway::{Policy, Request};
+use roost_api::network::{Answer, Ask, Network, NetworkChanges, Rule, Traffic, Verb};
+use roost_wire::Result;
+
+use super::secrets::variable;
+use crate::App;
+use crate::db::{Owned, User};
+
+impl App {
+    /// Those of a computer, or else the user's defaults.
+    pub async fn change_rules(
+        &self,
+        user: &User,
+        computer: Option<&str>,
+        verb: Verb,
+        rule: Rule,
+    ) -> Result<Network> {
+        let (network, affected) =
+            self.edit_network(user, computer, |network| network.apply(verb, rule.clone())).await?;
+        let settles = |ask: &Ask| matches!(ask, Ask::Host { rule: asked } if rule.includes(asked));
+        for computer in affected.iter().filter(|_| verb != Verb::Forget) {
+            self.close_requests(
+                computer,
+                if verb == Verb::Allow { Answer::Always } else { Answer::No },
+                settles,
+            )
+            .await?;
+        }
+        Ok(network)
+    }
+
+    pub async fn change_network(
+        &self,
+        user: &User,
+        computer: Option<&str>,
+        changes: NetworkChanges,
+    ) -> Result<Network> {
+        Ok(self.edit_network(user, computer, |network| network.change(changes)).await?.0)
+    }
+
+    /// Returns the computers that it concerns too.
+    pub(super) async fn edit_network(
+        &self,
+        user: &User,
+        computer: Option<&str>,
+        edit: impl FnOnce(&mut Network) -> Result<()>,
+    ) -> Result<(Network, Vec<String>)> {
+        let _configuring = self.configuring.lock().await;
+        let (network, affected) = if let Some(name) = computer {
+            let Owned { id, mut network } = self.db.computer(user, name).await?;
+            edit(&mut network)?;
+            self.db.set_network(&id, &network).await?;
+            (network, vec![id])
+        } else {
+            let mut network = self.db.default_network(user).await?;
+            edit(&mut network)?;
+            self.db.set_default_network(user, &network).await?;
+            (self.default_network(user).await?, self.db.computer_ids(Some(user)).await?)
+        };
+        self.send_policies(&affected).await?;
+        self.egress.changed.send_replace(());
+        Ok((network, affected))
+    }
+
+    /// With roost's own level and cap, where the user has set none.
+    pub async fn default_network(&self, user: &User) -> Result<Network> {
+        let network = self.db.default_network(user).await?;
+        Ok(Network {
+            level: network.level.or(Some(Default::default())),
+            cap: network.cap.or(Some(Network::DEFAULT_CAP)),
+            ..network
+        })
+    }
+
+    /// The caller holds `configuring`. A computer without a row is forgotten.
+    pub async fn send_policies(&self, computers: &[String]) -> Result<()> {
+        for computer in computers {
+            let mut policy = None;
+            if let Some(standing) = self.db.network_standing(computer).await? {
+                let secrets = self.credentials(&standing.user, computer).await?;
+                self.egress
+                    .variables
+                    .lock()
+                    .insert(computer.clone(), secrets.iter().map(|secret| variable(&secret.name)).collect());
+                policy = Some(Box::new(Policy {
+                    name: standing.name,
+                    own: standing.own,
+                    defaults: standing.defaults,
+                    secrets,
+                }));
+            } else {
+                self.egress.variables.lock().remove(computer);
+            }
+            self.gateway.call::<()>(&Request::SetPolicy { computer: computer.clone(), policy }).await?;
+        }
+        Ok(())
+    }
+
+    /// The lines that follow `after`, or else the last ones. With `wait`, at least one.
+    pub async fn traffic(
+        &self,
+        computer: &Owned,
+        after: Option<u64>,
+        limit: usize,
+        wait: bool,
+    ) -> Result<Vec<Traffic>> {
+        let name = self.db.network_standing(&computer.id).await?.ok_or_else(super::requests::removed)?.name;
+        let lines: Vec<_> = self
+            .gateway
+            .call(&Request::Traffic { computer: computer.id.clone(), after, limit, wait })
+            .await?;
+        Ok(lines.into_iter().map(|line| Traffic { computer: name.clone(), ..line }).collect())
+    }
+}
