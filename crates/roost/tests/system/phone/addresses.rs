@@ -1,7 +1,7 @@
 //! The four ways to an HTTPS address.
 
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use rustix::process::Signal;
@@ -55,7 +55,7 @@ fn a_domain_gets_certificates_and_renews_them() {
         }});
         fs::write(&config, settings.to_string()).unwrap();
         let mut command = Command::new("pebble");
-        command.args(["-strict", "-dnsserver", &here(dns), "-config"]).arg(&config);
+        command.args(["-strict", "-dnsserver", &here(dns), "-config"]).arg(&config).stderr(Stdio::null());
         let daemon =
             Daemon::start(command.env("PEBBLE_VA_NOSLEEP", "1").env("PEBBLE_WFE_NONCEREJECT", "0"), acme);
         let control = Browser::new(&format!("https://{}", here(acme_control)), Some(&pebbles_own));

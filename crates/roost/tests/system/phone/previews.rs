@@ -3,21 +3,23 @@
 use std::process::{Command, Stdio};
 
 use futures_util::{SinkExt, StreamExt};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::browser::{Browser, origin_of, soon};
 use crate::support::{Ran, Roost, eventually};
 
-on_each_backend!(a_preview_streams_and_wakes_its_computer);
+on_each_backend!(a_preview_reaches_loopback_and_wakes_its_computer);
 
 /// Makes the computer `a`, with servers on 3000 of its IPv4 loopback and 3001 of its IPv6 one.
 pub fn serve_in_guest(roost: &Roost) {
     roost.ok("create a");
     roost.feed("exec a -- tee server.js", &[], include_str!("server.js")).ok();
     roost.background("a", "node server.js 127.0.0.1 3000 & node server.js ::1 3001");
-    eventually("both listen", || {
-        (roost.http("GET", "computers/a/ports", json!({})).1 == json!([3000, 3001])).then_some(())
-    });
+    listens_on(roost, json!([3000, 3001]));
+}
+
+fn listens_on(roost: &Roost, ports: Value) {
+    eventually("it listens", || (roost.http("GET", "computers/a/ports", json!({})).1 == ports).then_some(()));
 }
 
 fn check_streaming(phone: &Browser, preview: &str) {
@@ -67,8 +69,19 @@ pub fn check_previews(roost: &Roost, phone: &Browser) -> [String; 2] {
     [one, other]
 }
 
-fn a_preview_streams_and_wakes_its_computer(backend: &'static str) {
-    let roost = Roost::start(backend);
+fn a_preview_reaches_loopback_and_wakes_its_computer(backend: &'static str) {
+    let roost = Roost::with_computer(backend);
+    roost.background("a", "echo hello > index.html; exec python3 -m http.server -b 127.0.0.1 8000");
+    listens_on(&roost, json!([8000]));
+    let phone = Browser::paired(&roost, "Phone", None);
+    let preview = phone.open_preview("a", 8000);
+    roost.ok("sleep a");
+    assert_eq!(phone.get(&preview).text, "hello\n");
+}
+
+#[test]
+fn a_preview_streams_and_takes_hundreds_of_requests_after_a_sleep() {
+    let roost = Roost::start("gvisor");
     serve_in_guest(&roost);
     let phone = Browser::paired(&roost, "Phone", None);
     let preview = phone.open_preview("a", 3000);

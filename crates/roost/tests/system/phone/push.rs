@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 
 use super::browser::Browser;
 use crate::support::host::holds;
+use crate::support::model::KEY;
 use crate::support::{Roost, eventually, site};
 
 const AUTH: [u8; 16] = *b"sixteen bytes...";
@@ -125,4 +126,25 @@ fn notifications_are_retried_and_dead_subscriptions_dropped() {
     phone.api("PUT", "push", service.subscription()).json();
     phone.api("DELETE", "push", json!({})).json();
     assert!(!takes_push());
+}
+
+#[test]
+fn a_turn_notifies_when_it_needs_the_user_and_when_it_ends() {
+    let roost = Roost::start("gvisor");
+    let (_model, (service, phone, key)) = (roost.model(KEY), subscribed(&roost));
+    let id = phone.api("POST", "conversations", json!({ "name": "main" })).json()["id"].clone();
+    let text = format!("hi\nrun touch x\nsay All tidy. {}", "🪶".repeat(2000));
+    phone.api("POST", "conversations/main/messages", json!({ "id": "1", "text": text })).json();
+    let url = format!("/#/c/{}", id.as_str().unwrap());
+    assert_eq!(
+        service.receive(&key),
+        json!({ "title": "main", "body": "Approve? touch x", "url": url, "tag": id })
+    );
+
+    let entries = phone.api("GET", "conversations/main/entries", json!({})).json();
+    let approval =
+        &entries.as_array().unwrap().iter().find(|entry| entry["type"] == "approval").unwrap()["seq"];
+    phone.api("POST", &format!("conversations/main/approvals/{approval}"), json!({ "allow": true })).json();
+    let ended = service.receive(&key);
+    assert!(ended["body"].as_str().unwrap().starts_with("All tidy. 🪶") && ended["tag"] == id, "{ended}");
 }
