@@ -1,0 +1,75 @@
+import { useEffect } from 'preact/hooks';
+import { Pair } from './entry/Pair';
+import { route } from './state/route';
+import { conversations, isPaired } from './state/session';
+import { Home } from './tasks/Home';
+import { NewTask } from './tasks/NewTask';
+import { Requests } from './tasks/Requests';
+import { lazy } from './ui/lazy';
+import { Missing } from './ui/Screen';
+import { Sheets } from './ui/Sheet';
+import { Toast } from './ui/Toast';
+import { Conversation } from './conversation/Conversation';
+
+const Changes = lazy(async () => (await import('./changes/Changes')).Changes);
+const Computers = lazy(async () => (await import('./computer/Computers')).Computers);
+const Settings = lazy(async () => (await import('./settings/Settings')).Settings);
+const Welcome = lazy(async () => (await import('./entry/Welcome')).Welcome);
+
+function screenFor([section, ...rest]: string[]) {
+  const [id = '', part] = rest;
+  switch (section) {
+    case undefined:
+    case 'new':
+      return <NewTask />;
+    case 'c':
+      return part === 'changes' ? <Changes key={id} id={id} /> : <Conversation key={id} id={id} />;
+    case 'requests':
+      return <Requests />;
+    case 'computers':
+      return <Computers path={rest} />;
+    case 'settings':
+      return <Settings page={id} />;
+    default:
+      return <Missing what="page" />;
+  }
+}
+
+function Panes() {
+  const waiting = conversations.value?.filter(({ status }) => status === 'needs_you').length ?? 0;
+  useEffect(() => {
+    document.title = waiting ? `(${waiting}) roost` : 'roost';
+    if ('setAppBadge' in navigator) navigator.setAppBadge(waiting).catch(console.warn);
+  }, [waiting]);
+
+  // A phone shows one pane: the list at home, and the other everywhere else.
+  const isHome = route.value.length === 0;
+  return (
+    <div class="panes" data-home={isHome}>
+      <div class="pane-list" role={isHome ? 'main' : 'complementary'}>
+        <Home />
+      </div>
+      <div class="pane-detail" role={isHome ? 'complementary' : 'main'}>
+        {screenFor(route.value)}
+      </div>
+    </div>
+  );
+}
+
+export function App() {
+  const [section, secret] = route.value;
+  if (isPaired.value === null) return null;
+  return (
+    <>
+      {!isPaired.value || section === 'pair' ? (
+        <Pair secret={section === 'pair' ? secret : undefined} />
+      ) : section === 'welcome' ? (
+        <Welcome />
+      ) : (
+        <Panes />
+      )}
+      <Sheets />
+      <Toast />
+    </>
+  );
+}

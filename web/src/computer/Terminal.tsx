@@ -1,0 +1,131 @@
+import { signal } from '@preact/signals';
+import { FitAddon } from '@xterm/addon-fit';
+import { Terminal as Xterm } from '@xterm/xterm';
+import '@xterm/xterm/css/xterm.css';
+import { ArrowDown, ArrowLeft, ArrowRight, ArrowUp } from 'lucide-preact';
+import type { ComponentChildren } from 'preact';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import type { Problem } from '../api/client';
+import { Button } from '../ui/Button';
+import { sentence } from '../ui/format';
+import { Shell } from './shell';
+
+const ARROWS = [
+  ['Left', ArrowLeft, 'D'],
+  ['Down', ArrowDown, 'B'],
+  ['Up', ArrowUp, 'A'],
+  ['Right', ArrowRight, 'C'],
+] as const;
+
+function open(computer: string) {
+  const xterm = new Xterm({
+    fontFamily: getComputedStyle(document.body).getPropertyValue('--mono'),
+    fontSize: 13,
+    lineHeight: 1.15,
+    minimumContrastRatio: 4.5,
+    scrollback: 5000,
+    theme: { background: '#0b100f', foreground: '#e6ece8', cursor: '#8fd3bd' },
+    // Output is a guest's, and so are the links that it can mark.
+    linkHandler: { activate: () => undefined },
+  });
+  const ended = signal<Problem | undefined>(undefined);
+  const holdsControl = signal(false);
+  const shell = new Shell(computer, {
+    size: () => ({ columns: xterm.cols, rows: xterm.rows }),
+    onStart() {
+      ended.value = undefined;
+      xterm.reset();
+    },
+    onOutput: (bytes) => xterm.write(bytes),
+    onEnd: (why) => (ended.value = why),
+  });
+  xterm.onResize(() => shell.resize());
+  xterm.onData((text) => {
+    const isControl = holdsControl.value && /^[ @-~]$/.test(text);
+    holdsControl.value = false;
+    shell.type(isControl ? String.fromCharCode(text.charCodeAt(0) & 31) : text);
+  });
+  return { xterm, shell, ended, holdsControl };
+}
+
+/** Pressing one leaves the focus in the terminal, and so the keyboard up. */
+const Key = (props: {
+  label?: string;
+  isDown?: boolean;
+  onPress: () => void;
+  children: ComponentChildren;
+}) => (
+  <button
+    type="button"
+    aria-label={props.label}
+    aria-pressed={props.isDown}
+    onMouseDown={(event) => event.preventDefault()}
+    onClick={props.onPress}
+  >
+    {props.children}
+  </button>
+);
+
+export function Terminal({ computer }: { computer: string }) {
+  const box = useRef<HTMLDivElement>(null);
+  const [{ xterm, shell, ended, holdsControl }] = useState(() => open(computer));
+
+  useEffect(() => {
+    if (!box.current) return;
+    const fit = new FitAddon();
+    xterm.loadAddon(fit);
+    xterm.open(box.current);
+    fit.fit();
+    xterm.focus();
+    shell.attach();
+    const observer = new ResizeObserver(() => fit.fit());
+    observer.observe(box.current);
+    const listening = new AbortController();
+    document.addEventListener(
+      'visibilitychange',
+      () => (document.hidden ? shell.detach() : shell.attach()),
+      listening,
+    );
+    return () => {
+      listening.abort();
+      observer.disconnect();
+      shell.detach();
+      xterm.dispose();
+    };
+  }, [xterm, shell]);
+
+  const arrow = (letter: string) =>
+    xterm.input((xterm.modes.applicationCursorKeysMode ? '\x1bO' : '\x1b[') + letter);
+  return (
+    <>
+      <div class="terminal-frame">
+        <div ref={box} />
+      </div>
+      <div class="screen-foot">
+        {ended.value ? (
+          <div class="column stack">
+            <p class="note" role="status">
+              {sentence(ended.value.message)}
+            </p>
+            <Button look="primary" onPress={() => shell.attach()}>
+              Connect again
+            </Button>
+          </div>
+        ) : (
+          <div class="column keys">
+            <Key onPress={() => xterm.input('\x1b')}>Esc</Key>
+            <Key isDown={holdsControl.value} onPress={() => (holdsControl.value = !holdsControl.value)}>
+              Ctrl
+            </Key>
+            <Key onPress={() => xterm.input('\t')}>Tab</Key>
+            {ARROWS.map(([label, Icon, letter]) => (
+              <Key key={label} label={label} onPress={() => arrow(letter)}>
+                <Icon />
+              </Key>
+            ))}
+          </div>
+        )}
+      </div>
+    </>
+  );
+}

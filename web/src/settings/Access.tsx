@@ -1,0 +1,109 @@
+import { KeyRound, Smartphone } from 'lucide-preact';
+import { encode } from 'uqr';
+import { api, isRefused } from '../api/client';
+import type { Device } from '../api/types';
+import { Copyable } from '../ui/Button';
+import { Field, type Fields, Form } from '../ui/Form';
+import { date, dotted, time } from '../ui/format';
+import { Row } from '../ui/Rows';
+import { openSheet } from '../ui/Sheet';
+import { ListPage, Remove } from './ListPage';
+import './settings.css';
+
+function QrCode({ text }: { text: string }) {
+  const { data, size } = encode(text, { border: 3 });
+  const squares = data.flatMap((row, y) => row.map((isDark, x) => (isDark ? `M${x} ${y}h1v1h-1z` : '')));
+  return (
+    <svg class="qr" viewBox={`0 0 ${size} ${size}`} role="img" aria-label="QR code">
+      <path d={squares.join('')} />
+    </svg>
+  );
+}
+
+async function pairAnother() {
+  const { url, code, expires_at } = await api.post('/pairings');
+  openSheet(
+    'Pair a device',
+    <>
+      <QrCode text={url} />
+      <p class="muted">
+        Scan this, or open {new URL(url).host} there and type the code. It works once, until{' '}
+        {time(expires_at)}.
+      </p>
+      <Copyable text={code} />
+    </>,
+  );
+}
+
+async function revoke({ id, current }: Device) {
+  await api.delete('/devices/{device}', { device: id });
+  if (current) isRefused.value = true;
+}
+
+export const Devices = () => (
+  <ListPage
+    title="Devices"
+    icon={Smartphone}
+    about="A paired device can do all that you can."
+    load={(signal) => api.get('/devices', { signal })}
+    add={{ label: 'Pair a device', onPress: pairAnother }}
+  >
+    {(device) => (
+      <Row
+        key={device.id}
+        title={device.name}
+        detail={dotted(
+          device.current ? 'This device' : `Seen ${date(device.seen_at)}`,
+          device.push && 'gets notifications',
+        )}
+      >
+        <Remove
+          name={device.name}
+          verb="Revoke"
+          consequence="It is signed out at once."
+          onConfirm={() => revoke(device)}
+        />
+      </Row>
+    )}
+  </ListPage>
+);
+
+function makeKey() {
+  async function submit({ text }: Fields) {
+    const { key } = await api.post('/keys', { body: { label: text('label') } });
+    openSheet(
+      'Your new key',
+      <>
+        <p class="muted">Copy it now. It is not shown again.</p>
+        <Copyable text={key} />
+      </>,
+    );
+  }
+  openSheet(
+    'New API key',
+    <Form action="Create" onSubmit={submit}>
+      <Field label="What is it for?" name="label" prose />
+    </Form>,
+  );
+}
+
+export const Keys = () => (
+  <ListPage
+    title="API keys"
+    icon={KeyRound}
+    about="For the command line on another machine, and for your own programs."
+    load={(signal) => api.get('/keys', { signal })}
+    add={{ label: 'New key', onPress: makeKey }}
+  >
+    {({ id, label, created_at }) => (
+      <Row key={id} title={label} detail={`Made ${date(created_at)}`}>
+        <Remove
+          name={label}
+          verb="Revoke"
+          consequence="Whatever uses it is refused from now on."
+          onConfirm={() => api.delete('/keys/{key}', { key: id })}
+        />
+      </Row>
+    )}
+  </ListPage>
+);

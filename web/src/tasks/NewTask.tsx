@@ -1,0 +1,140 @@
+import { Bot, FolderGit2, Monitor, ScrollText, ShieldCheck } from 'lucide-preact';
+import { useState } from 'preact/hooks';
+import { api } from '../api/client';
+import type { Mode } from '../api/types';
+import { Composer } from '../conversation/Composer';
+import { upload } from '../conversation/upload';
+import { MODES } from '../conversation/words';
+import { send } from '../state/outbox';
+import { redirect, to } from '../state/route';
+import { conversations, remember } from '../state/session';
+import { stored } from '../state/stored';
+import { dotted, repositoryName } from '../ui/format';
+import { useLoad } from '../ui/load';
+import { Row, Rows, SelectRow } from '../ui/Rows';
+import { Screen } from '../ui/Screen';
+import { pickRepository } from './Repository';
+
+const MAX_NAME = 48;
+
+/** The choices carry over to the next task. An empty one is the default. */
+const task = stored('new task', {
+  text: '',
+  /** Fixed at the first attempt, so that another finds the conversation that the first may have made. */
+  name: '',
+  agent: '',
+  computer: '',
+  mode: 'edits' as Mode,
+  repository: '',
+  branch: '',
+  environment: '',
+});
+
+/** Any change makes it another task than the one that was attempted. */
+const change = (changes: Partial<typeof task.value>) =>
+  (task.value = { ...task.value, name: '', ...changes });
+
+/** The first words, numbered if need be: the server takes a known name to mean that conversation. */
+function nameFor(text: string) {
+  const letters = Array.from((text.split('\n')[0] ?? '').replace(/[\s\p{Cc}]+/gu, ' ').trim());
+  const start = letters.slice(0, MAX_NAME).join('');
+  const words = letters.length > MAX_NAME ? `${start.replace(/(.{20,}) \S*$/, '$1')}…` : start;
+  let name = words;
+  for (let nth = 2; conversations.value?.some((other) => other.name === name); nth++)
+    name = `${words} (${nth})`;
+  return name;
+}
+
+export function NewTask() {
+  const [files, setFiles] = useState<File[]>([]);
+  const agents = useLoad((signal) => api.get('/agents', { signal })).data;
+  const computers = useLoad((signal) => api.get('/computers', { signal })).data;
+  const environments = useLoad((signal) => api.get('/environments', { signal })).data;
+
+  // What was chosen last time may be gone.
+  const { text, mode, repository, branch, ...chosen } = task.value;
+  const agent =
+    agents?.find(({ name }) => name === chosen.agent) ?? agents?.find(({ ready }) => ready) ?? agents?.[0];
+  const computer = computers?.find(({ id }) => id === chosen.computer)?.id;
+  const environment = environments?.find(({ name }) => name === chosen.environment)?.name;
+
+  async function start() {
+    if (!agents || !computers || !environments)
+      throw new Error('roost has not answered yet, so nothing was started');
+    if (!agent?.ready) throw new Error(`${agent?.title ?? 'the agent'} needs a model: set one in Settings`);
+    const { name } = change({ name: chosen.name || nameFor(text.trim() || (files[0]?.name ?? '')) });
+    const source = repository ? { repository, branch: branch || undefined } : {};
+    const body = { name, agent: agent.name, computer, mode, environment, ...source };
+    const conversation = await api.post('/conversations', { body });
+    remember(conversation);
+    const attachments = await Promise.all(files.map((file) => upload(conversation.id, file)));
+    send(conversation.id, { text: text.trim(), attachments });
+    change({ text: '' });
+    redirect(to('c', conversation.id));
+  }
+
+  const composer = (
+    <Composer
+      label="Task"
+      placeholder="What should it do?"
+      action="Start"
+      text={text}
+      onText={(text) => change({ text })}
+      files={files}
+      onAttach={(more) => setFiles([...files, ...more])}
+      onDetach={(gone) => setFiles(files.filter((file) => file !== gone))}
+      onSend={start}
+    />
+  );
+  return (
+    <Screen title="New task" layout="form" footer={composer}>
+      <Rows>
+        <SelectRow
+          icon={Bot}
+          title="Agent"
+          value={agent?.name ?? ''}
+          options={(agents ?? []).map(({ name, title, api, ready }) => ({
+            value: name,
+            label: title,
+            detail: ready ? null : `Needs a model with the ${api} API`,
+          }))}
+          onPick={(agent) => change({ agent })}
+        />
+        <SelectRow
+          icon={Monitor}
+          title="Computer"
+          value={computer ?? ''}
+          options={[
+            { value: '', label: 'A new one' },
+            ...(computers ?? []).map(({ id, name, state }) => ({ value: id, label: name, detail: state })),
+          ]}
+          onPick={(computer) => change({ computer })}
+        />
+        <Row
+          icon={FolderGit2}
+          title="Repository"
+          onPress={() => pickRepository({ repository, branch }, change)}
+        >
+          {repository ? dotted(repositoryName(repository), branch) : 'None'}
+        </Row>
+        <SelectRow
+          icon={ScrollText}
+          title="Set-up"
+          value={environment ?? ''}
+          options={[
+            { value: '', label: 'None', detail: 'Scripts and variables are saved in Settings' },
+            ...(environments ?? []).map(({ name }) => ({ value: name, label: name })),
+          ]}
+          onPick={(environment) => change({ environment })}
+        />
+        <SelectRow
+          icon={ShieldCheck}
+          title="Approvals"
+          value={mode}
+          options={MODES}
+          onPick={(mode) => change({ mode })}
+        />
+      </Rows>
+    </Screen>
+  );
+}

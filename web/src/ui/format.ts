@@ -1,0 +1,54 @@
+const DAY = 86_400;
+
+/** As short as a list needs: `now`, `5m`, `3h`, `2d`, then the date. */
+export function ago(seconds: number) {
+  const past = Date.now() / 1000 - seconds;
+  if (past < 60) return 'now';
+  if (past < 3600) return `${Math.floor(past / 60)}m`;
+  if (past < DAY) return `${Math.floor(past / 3600)}h`;
+  return past < 7 * DAY ? `${Math.floor(past / DAY)}d` : date(seconds);
+}
+
+export const date = (seconds: number) =>
+  new Date(seconds * 1000).toLocaleDateString(undefined, { day: 'numeric', month: 'short' });
+
+export const time = (seconds: number) =>
+  new Date(seconds * 1000).toLocaleTimeString(undefined, { hour: 'numeric', minute: '2-digit' });
+
+export function span(seconds: number) {
+  if (seconds < 60) return `${Math.max(1, Math.round(seconds))} s`;
+  return seconds < 3600 ? `${Math.round(seconds / 60)} min` : `${+(seconds / 3600).toFixed(1)} h`;
+}
+
+export const money = (dollars: number) =>
+  dollars > 0 && dollars < 0.005 ? '<$0.01' : `$${dollars.toFixed(2)}`;
+
+export function size(bytes: number) {
+  const power = Math.min(4, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
+  return `${+(bytes / 1024 ** power).toFixed(1)} ${['B', 'KiB', 'MiB', 'GiB', 'TiB'][power] ?? ''}`;
+}
+
+export const count = (many: number, noun: string) => `${many} ${noun}${many === 1 ? '' : 's'}`;
+
+/** The parts that there are, in one line. */
+export const dotted = (...parts: (string | false | 0 | null | undefined)[]) =>
+  parts.filter(Boolean).join(' · ');
+
+/** The server's messages start in lowercase, as on a command line. */
+export const sentence = (text: string) =>
+  text.startsWith('roost') ? text : text.charAt(0).toUpperCase() + text.slice(1);
+
+/** Spells out the characters that reorder text, with which a command or a diff could pass for another. */
+export const literal = (text: string) =>
+  text.replace(
+    /[\u202a-\u202e\u2066-\u2069]/g,
+    (mark) => `<U+${mark.charCodeAt(0).toString(16).toUpperCase()}>`,
+  );
+
+/** `https://github.com/owner/name.git` is `owner/name`. */
+export const repositoryName = (url: string) =>
+  url
+    .replace(/(\.git)?\/*$/, '')
+    .split(/[/:]/)
+    .slice(-2)
+    .join('/');
