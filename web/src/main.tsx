@@ -4,8 +4,9 @@ import './ui/controls.css';
 import './ui/layout.css';
 import './ui/content.css';
 import { App } from './App';
+import { renewPush } from './state/device';
 import { startOutbox } from './state/outbox';
-import { startSession } from './state/session';
+import { isPaired, startSession } from './state/session';
 import { startWorker } from './state/worker';
 
 /** Safari lays the keyboard over the page, and scrolls it. The app fits itself to what is left. */
@@ -25,4 +26,7 @@ if (visualViewport) fitViewport(visualViewport);
 startSession();
 startOutbox();
 render(<App />, document.getElementById('app') ?? document.body);
-addEventListener('load', () => void startWorker().catch(console.warn));
+addEventListener('load', () => {
+  startWorker().catch(console.warn);
+  if (isPaired.value) renewPush().catch(console.warn);
+});

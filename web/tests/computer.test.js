@@ -9,6 +9,7 @@ import { story } from './support/story.js';
 story('a computer and the settings', async (step, browser) => {
   const phone = await Phone.paired(browser);
   const { page } = phone;
+  const runs = (program) => sh('work', `pgrep -x ${program} || true`);
   const prints = (text) => page.locator('.xterm-rows', { hasText: text }).waitFor();
 
   await step('make one, and put it to sleep', async () => {
@@ -30,11 +31,12 @@ story('a computer and the settings', async (step, browser) => {
     await prints('$');
     await page.keyboard.type('kept=$((6 * 7)); echo started-$kept; sleep 999\n');
     await prints('started-42');
+    await eventually('it sleeps', () => runs('sleep'));
     await phone.tap('Ctrl');
     await page.keyboard.type('c');
-    await prints(/\^C.*\$/);
+    await eventually('it is interrupted', async () => !(await runs('sleep')));
     await page.keyboard.type('cat -vT\n');
-    await eventually('cat runs', () => sh('work', 'pgrep -x cat || true'));
+    await eventually('cat runs', () => runs('cat'));
     await phone.tap('Esc', 'Tab', 'Up');
     await page.keyboard.press('Enter');
     await prints('^[^I^[[A');

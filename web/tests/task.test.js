@@ -40,8 +40,7 @@ story(`a task with ${AGENT}`, async (step, browser) => {
       title,
       /^Set-up/,
       'tools',
-      /^Approvals/,
-      /^Ask always/,
+
       /^Repository/,
     );
     await phone.submit('Use this', { Address: REPOSITORY });

@@ -10,6 +10,8 @@ import { Button } from '../ui/Button';
 import { sentence } from '../ui/format';
 import { Shell } from './shell';
 
+const REPLAY_MS = 1000;
+
 const ARROWS = [
   ['Left', ArrowLeft, 'D'],
   ['Down', ArrowDown, 'B'],
@@ -30,10 +32,12 @@ function open(computer: string) {
   });
   const ended = signal<Problem | undefined>(undefined);
   const holdsControl = signal(false);
+  let startedAt = 0;
   const shell = new Shell(computer, {
     size: () => ({ columns: xterm.cols, rows: xterm.rows }),
     onStart() {
       ended.value = undefined;
+      startedAt = performance.now();
       xterm.reset();
     },
     onOutput: (bytes) => xterm.write(bytes),
@@ -41,6 +45,8 @@ function open(computer: string) {
   });
   xterm.onResize(() => shell.resize());
   xterm.onData((text) => {
+    // A replay repeats old queries, whose answers would land on the command line.
+    if (text.length > 3 && text.startsWith('\x1b') && performance.now() - startedAt < REPLAY_MS) return;
     const isControl = holdsControl.value && /^[ @-~]$/.test(text);
     holdsControl.value = false;
     shell.type(isControl ? String.fromCharCode(text.charCodeAt(0) & 31) : text);

@@ -11,7 +11,7 @@ export function HomeScreenGuide() {
   return (
     <ol class="guide">
       <li>
-        <p>Get a code and copy it. The app on the Home Screen is paired by itself.</p>
+        <p>Get a code and copy it. The app on the Home Screen has to be paired too.</p>
         {pairing && <Copyable text={pairing.code} />}
         {pairing && <small>It works once, until {time(pairing.expires_at)}.</small>}
         <Button onPress={async () => setPairing(await api.post('/pairings'))}>

@@ -22,7 +22,10 @@ export function Notifications() {
     );
   }
   const toggle = isOn.data ? (
-    <Button onPress={turnOffPush}>Turn off</Button>
+    <>
+      <Button onPress={turnOffPush}>Turn off</Button>
+      <Button onPress={() => api.post('/push/test')}>Send a test</Button>
+    </>
   ) : (
     <Button look="primary" onPress={turnOnPush}>
       Turn on

@@ -28,10 +28,17 @@ export async function turnOnPush() {
   const { pushManager } = await navigator.serviceWorker.ready;
   // One that is left from an earlier pairing may be for another key.
   await (await pushManager.getSubscription())?.unsubscribe();
-  const subscription = await pushManager.subscribe({
-    userVisibleOnly: true,
-    applicationServerKey: public_key,
-  });
+  await register(await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: public_key }));
+}
+
+/** A browser may replace its subscription at any time, so the server is told at each launch. */
+export async function renewPush() {
+  if (!canPush) return;
+  const subscription = await (await navigator.serviceWorker.ready).pushManager.getSubscription();
+  if (subscription) await register(subscription);
+}
+
+async function register(subscription: PushSubscription) {
   const { p256dh = '', auth = '' } = subscription.toJSON().keys ?? {};
   await api.put('/push', { body: { endpoint: subscription.endpoint, keys: { p256dh, auth } } });
 }

@@ -1,21 +1,37 @@
 import { signal } from '@preact/signals';
 
-function parse() {
+function parse(hash: string) {
   try {
-    return location.hash.split('/').slice(1).filter(Boolean).map(decodeURIComponent);
+    return hash.split('/').slice(1).filter(Boolean).map(decodeURIComponent);
   } catch {
     return [];
   }
 }
 
 /** The parts of the address: `#/c/ID` is `['c', ID]`. */
-export const route = signal(parse());
-addEventListener('hashchange', () => (route.value = parse()));
+export const route = signal(parse(location.hash));
 
 export const to = (...parts: string[]) => `#/${parts.map(encodeURIComponent).join('/')}`;
 
+/** Each entry of the browser's history notes the screen before it. */
+const cameFrom = () => (history.state as { from?: string[] } | null)?.from;
+
+history.replaceState(history.state ?? {}, '');
+addEventListener('hashchange', () => {
+  history.replaceState(history.state ?? { from: route.value }, '');
+  route.value = parse(location.hash);
+});
+
 /** Leaves a screen that makes no sense to come back to. */
 export function redirect(hash: string) {
-  location.replace(hash);
-  route.value = parse();
+  history.replaceState(history.state, '', hash);
+  route.value = parse(hash);
+}
+
+/** To the task that led here, or else to the screen above. It keeps the phone's own back gesture in step. */
+export function goBack(above: string) {
+  const from = cameFrom();
+  const isDetour = route.value[0] !== 'c' && (from?.[0] === 'c' || from?.[0] === 'new');
+  if (from && (isDetour || to(...from) === above)) history.back();
+  else redirect(above);
 }

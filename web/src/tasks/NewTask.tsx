@@ -24,7 +24,7 @@ const task = stored('new task', {
   name: '',
   agent: '',
   computer: '',
-  mode: 'edits' as Mode,
+  mode: 'ask' as Mode,
   repository: '',
   branch: '',
   environment: '',

@@ -1,7 +1,7 @@
 import { ChevronLeft, CloudOff, SearchX } from 'lucide-preact';
 import type { ComponentChildren } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
-import { to } from '../state/route';
+import { goBack, to } from '../state/route';
 import { connection } from '../state/session';
 import { Button } from './Button';
 import { Empty } from './Notes';
@@ -39,7 +39,7 @@ export function Screen({ title, subtitle, back = to(), menu, footer, layout = 'c
   return (
     <div class="screen" data-layout={layout}>
       <div class="screen-head" data-top={back === to()}>
-        <Button look="quiet" icon={ChevronLeft} label="Back" href={back} />
+        <Button look="quiet" icon={ChevronLeft} label="Back" onPress={() => goBack(back)} />
         <div class="screen-title">
           <h1 ref={heading} tabIndex={-1}>
             {title}

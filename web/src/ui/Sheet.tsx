@@ -5,6 +5,7 @@ import { X } from 'lucide-preact';
 import type { ComponentChildren } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import type { Problem } from '../api/client';
+import { route } from '../state/route';
 import { ProblemNote } from './Notes';
 import { toast } from './Toast';
 
@@ -39,10 +40,12 @@ export function showProblem(problem: Problem) {
   else toast(problem);
 }
 
-addEventListener('hashchange', closeSheet);
+route.subscribe(closeSheet);
 
 function Dialog({ title, content, problem }: Open) {
   const ref = useRef<HTMLDialogElement>(null);
+  // A stray tap beside the sheet must not throw away what was typed in it.
+  const isEdited = useRef(false);
   useLayoutEffect(() => {
     const dialog = ref.current;
     dialog?.showModal();
@@ -55,17 +58,20 @@ function Dialog({ title, content, problem }: Open) {
       class="sheet"
       aria-label={title}
       onCancel={closeSheet}
-      onPointerDown={(event) => event.target === ref.current && closeSheet()}
+      onInput={() => (isEdited.current = true)}
+      onClick={({ target }) => {
+        if (target === ref.current && !isEdited.current) closeSheet();
+      }}
     >
       <div class="sheet-card">
-        <header>
+        <div class="sheet-head">
           <h2 tabIndex={-1} autofocus>
             {title}
           </h2>
           <button type="button" class="button quiet round" aria-label="Close" onClick={closeSheet}>
             <X />
           </button>
-        </header>
+        </div>
         <div class="sheet-body stack">
           {problem && <ProblemNote problem={problem} />}
           {content}

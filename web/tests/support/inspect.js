@@ -1,6 +1,5 @@
 // Checks a screen in both themes. With ROOST_SCREENSHOTS=FOLDER, it also leaves pictures there.
 
-import assert from 'node:assert/strict';
 import axe from 'axe-core';
 
 /** Runs in the page. Links within a sentence are exempt, as in WCAG, and so is the terminal's hidden field. */
@@ -30,10 +29,11 @@ async function violations(isColoursOnly) {
   );
 }
 
-export async function inspect({ page }, name) {
-  await page.waitForFunction(
-    () => !document.querySelector('.loading, .button[aria-busy=true], .ask :disabled'),
-  );
+export async function inspect({ page, faults }, name) {
+  const unsettled = page
+    .locator('.loading, .button[aria-busy=true], .ask :disabled')
+    .filter({ visible: true });
+  await unsettled.first().waitFor({ state: 'detached' });
   if (!(await page.evaluate(() => 'axe' in window))) await page.evaluate(axe.source);
   const found = [];
   for (const colorScheme of ['dark', 'light']) {
@@ -43,5 +43,5 @@ export async function inspect({ page }, name) {
     found.push(...(await page.evaluate(violations, colorScheme === 'dark')));
   }
   found.push(...(await page.evaluate(smallTargets)), ...(await page.evaluate(overflowing)));
-  assert.deepEqual(found, [], name);
+  faults.push(...found.map((fault) => `${name}: ${fault}`));
 }

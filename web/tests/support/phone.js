@@ -14,6 +14,9 @@ const FLAGS = [
   '--disable-background-networking',
   '--disable-component-update',
   '--disable-sync',
+  // This replaces Playwright's own list.
+  '--disable-features=AimEnabled,AutofillServerCommunication,HttpsUpgrades,LensOverlay,MediaRouter,' +
+    'NetworkTimeServiceQuerying,OptimizationHints,PaintHolding,Translate',
   // Whatever slips past the proxy finds no address.
   '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
 ];
@@ -35,7 +38,7 @@ export function launch() {
 
 export class Phone {
   network = new Network();
-  /** Uncaught errors, dialogs that a script opened, and what the content security policy had to block. */
+  /** Checked at the close: uncaught errors, a script's dialogs, what the page's policy blocked, and flaws. */
   faults = [];
 
   static async open(browser, device = PHONE) {
