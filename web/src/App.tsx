@@ -1,4 +1,6 @@
+import { signal } from '@preact/signals';
 import { useEffect } from 'preact/hooks';
+import { Conversation } from './conversation/Conversation';
 import { Pair } from './entry/Pair';
 import { route } from './state/route';
 import { conversations, isPaired } from './state/session';
@@ -9,12 +11,16 @@ import { lazy } from './ui/lazy';
 import { Missing } from './ui/Screen';
 import { Sheets } from './ui/Sheet';
 import { Toast } from './ui/Toast';
-import { Conversation } from './conversation/Conversation';
 
 const Changes = lazy(async () => (await import('./changes/Changes')).Changes);
 const Computers = lazy(async () => (await import('./computer/Computers')).Computers);
 const Settings = lazy(async () => (await import('./settings/Settings')).Settings);
 const Welcome = lazy(async () => (await import('./entry/Welcome')).Welcome);
+
+/** As in layout.css. */
+const wide = matchMedia('(min-width: 56rem)');
+const isWide = signal(wide.matches);
+wide.onchange = () => (isWide.value = wide.matches);
 
 function screenFor([section, ...rest]: string[]) {
   const [id = '', part] = rest;
@@ -50,7 +56,7 @@ function Panes() {
         <Home />
       </div>
       <div class="pane-detail" role={isHome ? 'complementary' : 'main'}>
-        {screenFor(route.value)}
+        {(!isHome || isWide.value) && screenFor(route.value)}
       </div>
     </div>
   );

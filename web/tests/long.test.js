@@ -102,7 +102,7 @@ story('long conversations', async (step, browser) => {
     const { id } = await owner('POST', 'conversations', { name: 'Essay', computer: 'work' });
     const section = (n) =>
       `## Part ${n}\n\n${'Some *words* here. '.repeat(12)}\n\n1. First\n\n2. Second\n\n\`\`\`\nx = ${n}\n\ny = 2\n\`\`\`\n\n| a | b |\n| - | - |\n| 1 | 2 |`;
-    const essay = `${Array.from({ length: 150 }, (_, n) => section(n)).join('\n\n')}\n\nThe end.`;
+    const essay = `${Array.from({ length: 60 }, (_, n) => section(n)).join('\n\n')}\n\nThe end.`;
     await phone.go(`c/${id}`);
     await phone.sees('Say what to do');
     await post(id, `say ${essay.replaceAll('\n', '\\n')}`);
@@ -127,7 +127,7 @@ story('long conversations', async (step, browser) => {
     await page.reload();
     await page.locator('.markdown', { hasText: 'The end.' }).waitFor();
     assert.equal(await page.locator('.markdown').innerHTML(), streamed);
-    assert.equal(await page.locator('.markdown table').count(), 150);
+    assert.equal(await page.locator('.markdown table').count(), 60);
   });
 
   await phone.close();

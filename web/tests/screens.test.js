@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { inspect } from './support/inspect.js';
 import { DESKTOP, Phone } from './support/phone.js';
-import { becomes, entries, eventually, owner, post, REPOSITORY, sh } from './support/server.js';
+import { becomes, entries, eventually, GITHUB_TOKEN, owner, post, REPOSITORY, sh } from './support/server.js';
 import { story } from './support/story.js';
 
 const { scripts } = JSON.parse(readFileSync(new URL('support/project.json', import.meta.url)));
@@ -40,7 +40,7 @@ story('the screens of tasks', async (step, browser) => {
   await step('a new task, on a branch picked from GitHub', async () => {
     await phone.go('settings/git');
     await phone.tap('Connect GitHub');
-    await phone.submit('Connect', { 'Personal access token': 'github_pat_made_up' });
+    await phone.submit('Connect', { 'Personal access token': GITHUB_TOKEN });
     await phone.sees('Connected');
     await inspect(phone, 'settings-git');
     await phone.go('new');
@@ -66,6 +66,7 @@ story('the screens of tasks', async (step, browser) => {
   await step('a reply, its changes, and a pull request', async () => {
     await phone.go(`c/${fixed.id}`);
     await page.locator('.hljs-keyword').first().waitFor();
+    await phone.sees(/^Done · \$0\.\d\d/);
     await inspect(phone, 'reply');
     await phone.tap('More');
     await inspect(phone, 'menu');

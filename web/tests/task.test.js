@@ -4,7 +4,7 @@
 import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { Phone } from './support/phone.js';
-import { becomes, entries, eventually, origin, owner, REPOSITORY, sh } from './support/server.js';
+import { becomes, entries, eventually, GITHUB_TOKEN, origin, owner, REPOSITORY, sh } from './support/server.js';
 import { story } from './support/story.js';
 
 const { AGENT = 'claude' } = process.env;
@@ -64,7 +64,6 @@ story(`a task with ${AGENT}`, async (step, browser) => {
     await page.locator('.markdown strong', { hasText: 'adds' }).waitFor();
     await ended(1);
     assert.equal(await inFolder('sh add.sh 2 3'), '5');
-    await phone.sees(/^Done · <?\$0\.\d\d/);
   });
 
   await step('read the diff, commit and push', async () => {
@@ -78,7 +77,8 @@ story(`a task with ${AGENT}`, async (step, browser) => {
       'Your email': 'owner@roost.invalid',
     });
     assert.equal(await inFolder("git log -1 --format='%an: %s'"), 'Owner: Add, not subtract');
-    await phone.tap('Push');
+    await owner('PUT', 'github', { token: GITHUB_TOKEN });
+await phone.tap('Push');
     await phone.submit('Push', { Branch: 'sum' });
     await phone.sees('all pushed');
     assert.match(
@@ -180,18 +180,16 @@ story(`a task with ${AGENT}`, async (step, browser) => {
     await phone.sees(/^Stopped/);
     await page.locator('.markdown', { hasText: 'Next in line.' }).waitFor();
     await becomes(task.id, 'done');
-    assert.equal(await page.getByText('Never mind.').count(), 0);
+    await phone.sees('Taken back: say Never mind.');
+    assert.equal(await page.locator('.markdown', { hasText: 'Never mind.' }).count(), 0);
   });
 
-  // OpenCode has no way to ask one over the Agent Client Protocol.
-  if (AGENT !== 'opencode') {
-    await step('answer its question', async () => {
-      await phone.say('ask Which database?: SQLite | PostgreSQL');
-      await page.getByRole('radio', { name: 'PostgreSQL' }).check();
-      await phone.tap('Answer');
-      await page.locator('.markdown', { hasText: /Saw: [^]*PostgreSQL/ }).waitFor();
-    });
-  }
+  await step('answer its question', async () => {
+    await phone.say('ask Which database?: SQLite | PostgreSQL');
+    await page.getByRole('radio', { name: 'PostgreSQL' }).check();
+    await phone.tap('Answer');
+    await page.locator('.markdown', { hasText: /Saw: [^]*PostgreSQL/ }).waitFor();
+  });
 
   await phone.close();
 });

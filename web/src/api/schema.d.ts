@@ -4,6 +4,23 @@
  */
 
 export interface paths {
+    "/agents": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the agents */
+        get: operations["get_agents"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/computers": {
         parameters: {
             query?: never;
@@ -307,7 +324,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the conversations */
+        /** List the conversations, the newest first */
         get: operations["get_conversations"];
         put?: never;
         /** Find a conversation by its name, or start it */
@@ -333,7 +350,8 @@ export interface paths {
         delete: operations["delete_conversations_conversation"];
         options?: never;
         head?: never;
-        patch?: never;
+        /** Rename a conversation, or change its mode */
+        patch: operations["patch_conversations_conversation"];
         trace?: never;
     };
     "/conversations/{conversation}/approvals/{approval}": {
@@ -345,8 +363,76 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Decide on an approval */
+        /** Decide on an approval, or answer a question */
         post: operations["post_conversations_conversation_approvals_approval"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/conversations/{conversation}/attachments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Upload a file for a message to name */
+        put: operations["put_conversations_conversation_attachments"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/conversations/{conversation}/attachments/{attachment}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read an attachment */
+        get: operations["get_conversations_conversation_attachments_attachment"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/conversations/{conversation}/changes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read how the files have changed */
+        get: operations["get_conversations_conversation_changes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/conversations/{conversation}/commit": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Commit every change as the user */
+        post: operations["post_conversations_conversation_commit"];
         delete?: never;
         options?: never;
         head?: never;
@@ -404,6 +490,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/conversations/{conversation}/pull-request": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Push the branch, and open a pull request on GitHub */
+        post: operations["post_conversations_conversation_pull_request"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/conversations/{conversation}/push": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Push the branch */
+        post: operations["post_conversations_conversation_push"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/conversations/{conversation}/stop": {
         parameters: {
             query?: never;
@@ -413,8 +533,25 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** End the running turn */
+        /** End the running turn, or take back a queued message */
         post: operations["post_conversations_conversation_stop"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/conversations/{conversation}/undo": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Put the files back to before a turn */
+        post: operations["post_conversations_conversation_undo"];
         delete?: never;
         options?: never;
         head?: never;
@@ -466,6 +603,129 @@ export interface paths {
         put?: never;
         /** Put every computer to sleep, and end the server */
         post: operations["post_down"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/environments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the saved set-ups */
+        get: operations["get_environments"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/environments/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Save a set-up script and variables */
+        put: operations["put_environments_name"];
+        post?: never;
+        /** Remove a saved set-up */
+        delete: operations["delete_environments_name"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Follow changes to the list of conversations as server-sent events */
+        get: operations["get_events"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/github": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Say which GitHub account is connected */
+        get: operations["get_github"];
+        /** Connect a GitHub account by a token */
+        put: operations["put_github"];
+        post?: never;
+        /** Forget GitHub's token */
+        delete: operations["delete_github"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/github/branches": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List a repository's branches */
+        get: operations["get_github_branches"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/github/repositories": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the account's repositories, the last pushed first */
+        get: operations["get_github_repositories"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/identity": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Say who commits are by */
+        get: operations["get_identity"];
+        /** Set who commits are by */
+        put: operations["put_identity"];
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -698,10 +958,53 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/skills": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the skills */
+        get: operations["get_skills"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/skills/{name}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Add or replace a skill, from a tar stream of its folder */
+        put: operations["put_skills_name"];
+        post?: never;
+        /** Remove a skill */
+        delete: operations["delete_skills_name"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        Agent: {
+            /** @description The API through which it would reach a model now. */
+            api: components["schemas"]["Api"];
+            name: string;
+            /** @description Whether a model with that API is set. */
+            ready: boolean;
+            title: string;
+        };
         Answer: "no" | "once" | "always";
         /** @enum {string} */
         Api: "anthropic" | "openai";
@@ -718,8 +1021,20 @@ export interface components {
             /** Format: double */
             spent: number;
         };
+        Attachment: {
+            id: string;
+            /** @description Told from its bytes: PNG, JPEG, GIF or WebP, and else `application/octet-stream`. */
+            media_type: string;
+            name: string;
+            /** Format: uint64 */
+            size: number;
+        };
         /** @enum {string} */
         Backend: "firecracker" | "gvisor" | "qemu";
+        Branches: {
+            /** @description A URL, or `owner/name`. */
+            repository: string;
+        };
         /** @description The parts of a [`Spec`] that a request sets. */
         Changes: {
             /** Format: uint32 */
@@ -759,6 +1074,9 @@ export interface components {
             token_variable?: string | null;
             /** @default null */
             user?: string | null;
+        };
+        Committed: {
+            commit: string;
         };
         /** @description What a snapshot fixes. Sizes are in bytes. */
         Computer: {
@@ -819,11 +1137,35 @@ export interface components {
         };
         Conversation: {
             agent: string;
+            /** @description The branch that the work starts from, if not the repository's default. */
+            branch?: string | null;
             /** @description The computer's id, or nothing once that has been removed. */
             computer?: string | null;
+            /**
+             * Format: double
+             * @description Dollars spent on models.
+             */
+            cost: number;
+            environment?: string | null;
+            /** @description Where in the computer the agent works. */
+            folder: string;
             id: string;
+            /** Format: int64 */
+            last_seq: number;
+            mode: components["schemas"]["Mode"];
             name: string;
+            /** @description One line of what happened last. */
+            preview: string;
+            repository?: string | null;
+            status: components["schemas"]["ConversationStatus"];
+            /** Format: uint64 */
+            updated_at: number;
         };
+        ConversationChanges: {
+            mode?: components["schemas"]["Mode"] | null;
+            name?: string | null;
+        };
+        ConversationStatus: ("working" | "done" | "failed") | "idle" | "needs_you";
         Cursor: {
             /**
              * Format: int64
@@ -847,6 +1189,25 @@ export interface components {
              */
             seen_at: number;
         };
+        /** @description How the files differ from the branch that the work started on, or else from before the first turn. */
+        Diff: {
+            base?: string | null;
+            /** @description The branch that is checked out, if the folder is a git repository. */
+            branch?: string | null;
+            files: components["schemas"]["FileDiff"][];
+            /** @description Whether files are left out. */
+            truncated: boolean;
+            /**
+             * Format: uint64
+             * @description How many files have changes that are in no commit.
+             */
+            uncommitted: number;
+            /**
+             * Format: uint64
+             * @description How many commits are on no remote branch.
+             */
+            unpushed: number;
+        };
         Entry: {
             /**
              * Format: uint64
@@ -860,6 +1221,8 @@ export interface components {
             seq: number;
         } & ({
             approve_all: boolean;
+            attachments: components["schemas"]["Attachment"][];
+            id: string;
             text: string;
             /** @constant */
             type: "message";
@@ -875,6 +1238,9 @@ export interface components {
         } | {
             call: string;
             input: unknown;
+            /** @description One line that says what it does. */
+            title: string;
+            /** @description Every harness's shell is `Bash`, with `command` in its input. */
             tool: string;
             /** @constant */
             type: "tool_call";
@@ -885,12 +1251,22 @@ export interface components {
             /** @constant */
             type: "tool_result";
         } | {
+            steps: components["schemas"]["PlanStep"][];
+            /** @constant */
+            type: "plan";
+        } | {
             input: unknown;
+            title: string;
             tool: string;
             /** @constant */
             type: "approval";
         } | {
+            questions: components["schemas"]["Question"][];
+            /** @constant */
+            type: "question";
+        } | {
             allow: boolean;
+            answers: string[][];
             /** Format: int64 */
             approval: number;
             /** @constant */
@@ -910,11 +1286,15 @@ export interface components {
             /** @constant */
             type: "notice";
         } | {
+            /** Format: int64 */
+            message: number;
             /** @constant */
             type: "stop";
         } | ({
             /** Format: int64 */
             message: number;
+            /** @description Names the files as they were before the turn. Only a turn with one can be undone. */
+            snapshot?: string | null;
             /** @constant */
             type: "turn_ended";
         } & ({
@@ -927,7 +1307,19 @@ export interface components {
             error: components["schemas"]["Error"];
             /** @constant */
             outcome: "failed";
-        })));
+        })) | {
+            /** Format: int64 */
+            message: number;
+            /** @constant */
+            type: "undone";
+        });
+        Environment: {
+            name: string;
+            script: string;
+            variables: {
+                [key: string]: string;
+            };
+        };
         Error: {
             /** @description What to try next. */
             hint?: string | null;
@@ -943,6 +1335,19 @@ export interface components {
             code: number;
             killed?: components["schemas"]["Killed"] | null;
         };
+        FileDiff: {
+            /** Format: uint64 */
+            added: number;
+            binary: boolean;
+            old_path?: string | null;
+            /** @description Unified hunks, from the first `@@` on. */
+            patch: string;
+            path: string;
+            /** Format: uint64 */
+            removed: number;
+            status: components["schemas"]["FileStatus"];
+            truncated: boolean;
+        };
         /** @enum {string} */
         FileKind: "file" | "folder" | "link" | "other";
         FileQuery: {
@@ -952,6 +1357,8 @@ export interface components {
             path: string;
             user?: string | null;
         };
+        /** @enum {string} */
+        FileStatus: "added" | "modified" | "deleted" | "renamed";
         /** @description What the guest program's `files list` prints. */
         Folder: {
             /** @description Folders first, then by name. */
@@ -980,8 +1387,18 @@ export interface components {
         } | {
             control: components["schemas"]["Control"];
         };
+        Github: {
+            /** @description Nothing while no account is connected. */
+            login?: string | null;
+        };
         Host: {
             host: string;
+        };
+        /** @description Who commits are by. */
+        Identity: {
+            email: string;
+            /** @description Both are empty until they are set. */
+            name: string;
         };
         Info: {
             backend: components["schemas"]["Backend"];
@@ -1016,6 +1433,8 @@ export interface components {
             device?: string | null;
             name: string;
         };
+        /** @description Which tools need approval. Hosts and spending always do. */
+        Mode: "never" | "ask" | "edits";
         Model: {
             api: components["schemas"]["Api"];
             default: boolean;
@@ -1023,6 +1442,12 @@ export interface components {
             name: string;
             /** Format: uri */
             url: string;
+        };
+        Naming: {
+            name: string;
+        };
+        NewCommit: {
+            message: string;
         };
         /** @description The parts of a [`Spec`] that a request sets. */
         NewComputer: {
@@ -1040,18 +1465,34 @@ export interface components {
         };
         NewDecision: {
             allow: boolean;
+            /**
+             * @description For each question, the labels that were chosen, or the user's own words.
+             * @default []
+             */
+            answers?: string[][];
         };
         NewDevice: {
             /** @description A pairing's code, or the last part of its link. */
             code: string;
             name: string;
         };
+        NewGithub: {
+            token: string;
+        };
         NewKey: {
             label: string;
         };
         NewMessage: {
-            /** @default false */
+            /**
+             * @description Approves every tool for this one message.
+             * @default false
+             */
             approve_all?: boolean;
+            /**
+             * @description The ids of files that were uploaded to this conversation.
+             * @default []
+             */
+            attachments?: string[];
             /** @description Chosen by the client. Sending the same id again stores nothing new. */
             id: string;
             text: string;
@@ -1070,6 +1511,15 @@ export interface components {
             path?: string | null;
             /** Format: uint16 */
             port: number;
+        };
+        NewPullRequest: {
+            /** @default  */
+            body?: string;
+            title: string;
+        };
+        NewPush: {
+            /** @description First renames the branch that is checked out. */
+            branch?: string | null;
         };
         NewRoute: {
             ca?: string | null;
@@ -1090,9 +1540,34 @@ export interface components {
         /** @description Finds the conversation of this name, or starts it. */
         OpenConversation: {
             agent?: string | null;
+            branch?: string | null;
             /** @description Without one, a new conversation gets a new computer. */
             computer?: string | null;
+            /** @description The name of a saved set-up. */
+            environment?: string | null;
+            /** @description Relative to the user's home. The default is the home, or the repository's name in it. */
+            folder?: string | null;
+            mode?: components["schemas"]["Mode"] | null;
             name: string;
+            /** @description An HTTPS URL to clone, or GitHub's `owner/name`. */
+            repository?: string | null;
+        };
+        Paging: {
+            /**
+             * Format: int64
+             * @description The first entries after this one.
+             */
+            after?: number | null;
+            /**
+             * Format: int64
+             * @description The last entries before this one.
+             */
+            before?: number | null;
+            /**
+             * Format: int64
+             * @description Up to 500. Alone, it gives the last entries.
+             */
+            limit?: number | null;
         };
         /** @description Two ways for one browser to get in. Using either spends both. */
         Pairing: {
@@ -1105,6 +1580,10 @@ export interface components {
         };
         /** @description A host name, or `*.` and a name for everything below it. Always in lowercase ASCII. */
         Pattern: string;
+        PlanStep: {
+            status: components["schemas"]["StepStatus"];
+            text: string;
+        };
         Preview: {
             /**
              * Format: uri
@@ -1112,9 +1591,26 @@ export interface components {
              */
             url: string;
         };
+        PullRequest: {
+            url: string;
+        };
         PushKey: {
             /** @description The `applicationServerKey` to subscribe with, as base64url. */
             public_key: string;
+        };
+        Pushed: {
+            branch: string;
+        };
+        Question: {
+            header: string;
+            /** @description Whether more than one may be chosen. */
+            multiple: boolean;
+            options: components["schemas"]["QuestionOption"][];
+            text: string;
+        };
+        QuestionOption: {
+            description: string;
+            label: string;
         };
         Ran: {
             /**
@@ -1125,6 +1621,13 @@ export interface components {
             killed?: components["schemas"]["Killed"] | null;
             stderr: string;
             stdout: string;
+        };
+        Repository: {
+            default_branch: string;
+            /** @description As in `owner/name`. */
+            name: string;
+            private: boolean;
+            url: string;
         };
         /** @description The operator's word that a host name stands for an upstream, which may be private. */
         Route: {
@@ -1171,6 +1674,34 @@ export interface components {
             /** @default null */
             user?: string | null;
         };
+        Search: {
+            /**
+             * @description A part of the name.
+             * @default
+             */
+            q?: string;
+        };
+        Setup: {
+            /**
+             * @description Run by Bash in the folder, once, before the first turn.
+             * @default
+             */
+            script?: string;
+            /**
+             * @description For the script and the agent, which can read them. Credentials belong in secrets.
+             * @default {}
+             */
+            variables?: {
+                [key: string]: string;
+            };
+        };
+        Skill: {
+            description: string;
+            name: string;
+            source: components["schemas"]["SkillSource"];
+        };
+        /** @enum {string} */
+        SkillSource: "operator" | "user";
         /** @description What a snapshot fixes. Sizes are in bytes. */
         Spec: {
             /** Format: uint32 */
@@ -1193,6 +1724,15 @@ export interface components {
             /** Format: double */
             ms: number;
             name: string;
+        };
+        /** @enum {string} */
+        StepStatus: "pending" | "active" | "done";
+        Stopping: {
+            /**
+             * Format: int64
+             * @description The message's place in the log. With it, sending this again stops no other turn.
+             */
+            message?: number | null;
         };
         /** @description The place of a stored entry in its conversation's log. */
         Stored: {
@@ -1227,6 +1767,13 @@ export interface components {
         } | {
             error: components["schemas"]["Error"];
         };
+        Undo: {
+            /**
+             * Format: int64
+             * @description The place of the message whose turn is undone, along with all later ones.
+             */
+            message: number;
+        };
     };
     responses: {
         /** @description The status follows from the error's kind */
@@ -1246,6 +1793,27 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+    get_agents: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Agent"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     get_computers: {
         parameters: {
             query?: never;
@@ -1885,6 +2453,24 @@ export interface operations {
             };
         };
         responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Conversation"];
+                };
+            };
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Conversation"];
+                };
+            };
             default: components["responses"]["Error"];
         };
     };
@@ -1934,6 +2520,33 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    patch_conversations_conversation: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                conversation: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ConversationChanges"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Conversation"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     post_conversations_conversation_approvals_approval: {
         parameters: {
             query?: never;
@@ -1962,10 +2575,118 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    put_conversations_conversation_attachments: {
+        parameters: {
+            query: {
+                name: string;
+            };
+            header?: never;
+            path: {
+                conversation: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": unknown;
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Attachment"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_conversations_conversation_attachments_attachment: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                conversation: string;
+                attachment: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description byte stream */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": unknown;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_conversations_conversation_changes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                conversation: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description How the files differ from the branch that the work started on, or else from before the first turn. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Diff"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_conversations_conversation_commit: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                conversation: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewCommit"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Committed"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     get_conversations_conversation_entries: {
         parameters: {
             query?: {
-                after?: number;
+                /** @description The first entries after this one. */
+                after?: number | null;
+                /** @description The last entries before this one. */
+                before?: number | null;
+                /** @description Up to 500. Alone, it gives the last entries. */
+                limit?: number | null;
             };
             header?: never;
             path: {
@@ -2000,6 +2721,15 @@ export interface operations {
         };
         requestBody?: never;
         responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": components["schemas"]["Entry"];
+                };
+            };
             default: components["responses"]["Error"];
         };
     };
@@ -2030,7 +2760,7 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
-    post_conversations_conversation_stop: {
+    post_conversations_conversation_pull_request: {
         parameters: {
             query?: never;
             header?: never;
@@ -2039,7 +2769,91 @@ export interface operations {
             };
             cookie?: never;
         };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewPullRequest"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PullRequest"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_conversations_conversation_push: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                conversation: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewPush"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Pushed"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_conversations_conversation_stop: {
+        parameters: {
+            query?: {
+                /** @description The message's place in the log. With it, sending this again stops no other turn. */
+                message?: number | null;
+            };
+            header?: never;
+            path: {
+                conversation: string;
+            };
+            cookie?: never;
+        };
         requestBody?: never;
+        responses: {
+            /** @description The place of a stored entry in its conversation's log. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Stored"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_conversations_conversation_undo: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                conversation: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Undo"];
+            };
+        };
         responses: {
             /** @description The place of a stored entry in its conversation's log. */
             200: {
@@ -2113,6 +2927,260 @@ export interface operations {
                 };
                 content: {
                     "application/json": null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_environments: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Environment"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    put_environments_name: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Setup"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Environment"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_environments_name: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Environment"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_events: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": components["schemas"]["Conversation"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_github: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Github"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    put_github: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewGithub"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Github"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_github: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Github"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_github_branches: {
+        parameters: {
+            query: {
+                /** @description A URL, or `owner/name`. */
+                repository: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": string[];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_github_repositories: {
+        parameters: {
+            query?: {
+                /** @description A part of the name. */
+                q?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Repository"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_identity: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Who commits are by. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Identity"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    put_identity: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description Who commits are by. */
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["Identity"];
+            };
+        };
+        responses: {
+            /** @description Who commits are by. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Identity"];
                 };
             };
             default: components["responses"]["Error"];
@@ -2522,6 +3590,77 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Route"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_skills: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Skill"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    put_skills_name: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": unknown;
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Skill"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_skills_name: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                name: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Skill"];
                 };
             };
             default: components["responses"]["Error"];

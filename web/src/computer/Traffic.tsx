@@ -50,7 +50,7 @@ export function Traffic({ computer }: { computer: string }) {
   useEffect(() => {
     let after: number | undefined;
     return follow({
-      url: () => address('/computers/{computer}/traffic/events', { computer, query: { after } }),
+      url: () => address('/computers/{computer}/traffic/events', { computer, query: { after, limit: KEPT } }),
       events: {
         message(line: Api.Traffic) {
           after = line.cursor;

@@ -1,5 +1,5 @@
 import { ArrowDown, MessagesSquare } from 'lucide-preact';
-import { useEffect, useMemo } from 'preact/hooks';
+import { useEffect, useMemo, useState } from 'preact/hooks';
 import { api } from '../api/client';
 import type { Conversation, EntryOf } from '../api/types';
 import type { Log } from '../state/log';
@@ -11,6 +11,8 @@ import { Empty, ProblemNote, Spinner } from '../ui/Notes';
 import { Message, TimelineItem } from './Items';
 import type { Item, Timeline } from './timeline';
 import { useScroll } from './useScroll';
+
+const SCREENFUL = 12;
 
 /** The timeline is made anew for each frame, and only what has changed is drawn again. */
 function Remembered({ item, id }: { item: Item; id: string }) {
@@ -63,9 +65,15 @@ export function Transcript({
   const { id, status } = conversation;
   const entries = log.entries.value;
   const [first, last] = [entries?.[0]?.seq, entries?.at(-1)?.seq ?? 0];
-  const { ref, isAtEnd, settle, toEnd } = useScroll(first, () => void log.loadEarlier());
+  // The first frame has only what fits the screen, so that it comes as soon for a long log as for a short one.
+  const [isWhole, setWhole] = useState(false);
+  useEffect(() => setWhole(first !== undefined), [first]);
+  const items = isWhole ? shown.items : shown.items.slice(-SCREENFUL);
+  const { ref, isAtEnd, settle, toEnd } = useScroll(items[0]?.key, () => {
+    if (isWhole) void log.loadEarlier();
+  });
   const isFresh = log.isFresh.value;
-  useEffect(settle, [settle, isFresh]);
+  useEffect(settle, [settle, isFresh, isWhole, first]);
 
   // The log may have a message whose acknowledgement was lost.
   const unsent = [...delivered.value.filter(({ seq }) => seq > last), ...outbox.value].filter(
@@ -92,7 +100,7 @@ export function Transcript({
           {entries?.length === 0 && unsent.length === 0 && (
             <Empty icon={MessagesSquare} title="Say what to do" />
           )}
-          {shown.items.map((item) => (
+          {items.map((item) => (
             <Remembered key={item.key} item={item} id={id} />
           ))}
           {status === 'working' && shown.items.length > 0 && connection.value === 'live' && (

@@ -37,7 +37,7 @@ export interface Timeline {
 export function timeline(entries: Entry[]): Timeline {
   const items: Item[] = [];
   const queued = new Map<number, EntryOf<'message'>>();
-  const cancelled = new Set<number>();
+  const cancelled = new Map<number, string>();
   const asking = new Map<number, ItemOf<'ask'>>();
   const requests = new Map<string, ItemOf<'request'>>();
   const calls = new Map<string, { step: Step; group: ItemOf<'steps'> }>();
@@ -114,8 +114,11 @@ export function timeline(entries: Entry[]): Timeline {
         add({ kind: 'note', text: 'The files were put back as they were before that turn.' });
         break;
       case 'turn_ended': {
-        // A message that was cancelled has no turn, and another's may be running.
-        if (cancelled.has(entry.message)) break;
+        const unsent = cancelled.get(entry.message);
+        if (unsent !== undefined) {
+          add({ kind: 'note', text: `Taken back: ${unsent}` });
+          break;
+        }
         for (const ask of asking.values()) change(ask, { outcome: 'lapsed' });
         for (const call of calls.values()) change(call.group, { isOver: true });
         const last = items.at(-1);
@@ -126,9 +129,12 @@ export function timeline(entries: Entry[]): Timeline {
         plan = turn = undefined;
         break;
       }
-      case 'stop':
-        if (queued.delete(entry.message)) cancelled.add(entry.message);
+      case 'stop': {
+        const message = queued.get(entry.message);
+        if (message) cancelled.set(message.seq, message.text);
+        queued.delete(entry.message);
         break;
+      }
     }
   }
   return {

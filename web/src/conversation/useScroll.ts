@@ -5,7 +5,7 @@ const NEAR_START = 800;
 
 /**
  * Keeps a transcript at its end as it grows, unless the reader has scrolled up, and keeps their place
- * when earlier entries are put above. `first` names the first entry.
+ * when earlier entries are put above. `first` names the first of them.
  */
 export function useScroll(first: number | undefined, onNearStart: () => void) {
   const ref = useRef<HTMLDivElement>(null);

@@ -26,7 +26,7 @@ async function add() {
       header: text('header') || undefined,
       computers: all('computers'),
     };
-    return api.put('/secrets/{name}', { name: text('name'), body });
+    return api.put('/secrets/{secret}', { secret: text('name'), body });
   }
   openSheet(
     'New secret',
@@ -45,17 +45,17 @@ async function edit({ name, variable, header, hosts, grants }: Secret) {
   async function save({ all }: Fields) {
     const chosen = all('computers');
     for (const computer of granted.filter((id) => !chosen.includes(id))) {
-      await api.delete('/secrets/{name}/computers/{computer}', { name, computer });
+      await api.delete('/secrets/{secret}/computers/{computer}', { secret: name, computer });
     }
     for (const computer of chosen.filter((id) => !granted.includes(id))) {
-      await api.put('/secrets/{name}/computers/{computer}', { name, computer, body: {} });
+      await api.put('/secrets/{secret}/computers/{computer}', { secret: name, computer, body: {} });
     }
   }
   const remove = (
     <Remove
       name={name}
       consequence="Requests no longer get it."
-      onConfirm={() => api.delete('/secrets/{name}', { name })}
+      onConfirm={() => api.delete('/secrets/{secret}', { secret: name })}
     />
   );
   openSheet(

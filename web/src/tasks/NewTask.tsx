@@ -1,6 +1,6 @@
 import { Bot, FolderGit2, Monitor, ScrollText, ShieldCheck } from 'lucide-preact';
 import { useState } from 'preact/hooks';
-import { api } from '../api/client';
+import { api, impatient, Problem } from '../api/client';
 import type { Mode } from '../api/types';
 import { Composer } from '../conversation/Composer';
 import { upload } from '../conversation/upload';
@@ -10,7 +10,7 @@ import { redirect, to } from '../state/route';
 import { conversations, remember } from '../state/session';
 import { stored } from '../state/stored';
 import { dotted, repositoryName } from '../ui/format';
-import { useLoad } from '../ui/load';
+import { Loaded, useLoad } from '../ui/load';
 import { Row, Rows, SelectRow } from '../ui/Rows';
 import { Screen } from '../ui/Screen';
 import { pickRepository } from './Repository';
@@ -45,96 +45,115 @@ function nameFor(text: string) {
   return name;
 }
 
+const loadOffer = (signal: AbortSignal) =>
+  Promise.all([
+    api.get('/agents', { signal }),
+    api.get('/computers', { signal }),
+    api.get('/environments', { signal }),
+  ]);
+
+type Offer = Awaited<ReturnType<typeof loadOffer>>;
+
+/** What was chosen last time may be gone. */
+function chosenFrom([agents, computers, environments]: Offer) {
+  const { agent, computer, environment } = task.value;
+  return {
+    agent: agents.find(({ name }) => name === agent) ?? agents.find(({ ready }) => ready) ?? agents[0],
+    computer: computers.find(({ id }) => id === computer)?.id,
+    environment: environments.find(({ name }) => name === environment)?.name,
+  };
+}
+
+async function start(offer: Offer, files: File[]) {
+  const { agent, computer, environment } = chosenFrom(offer);
+  if (!agent?.ready) throw new Problem(`${agent?.title ?? 'the agent'} needs a model`, 'set one in Settings');
+  const { mode, repository, branch } = task.value;
+  const text = task.value.text.trim();
+  const { name } = change({ name: task.value.name || nameFor(text || (files[0]?.name ?? '')) });
+  const source = repository ? { repository, branch: branch || undefined } : {};
+  const body = { name, agent: agent.name, computer, mode, environment, ...source };
+  const conversation = await api.post('/conversations', { body });
+  remember(conversation);
+  const attachments = await Promise.all(files.map((file) => upload(conversation.id, file)));
+  send(conversation.id, { text, attachments });
+  change({ text: '' });
+  redirect(to('c', conversation.id));
+}
+
+function Choices({ offer }: { offer: Offer }) {
+  const [agents, computers, environments] = offer;
+  const { agent, computer, environment } = chosenFrom(offer);
+  const { mode, repository, branch } = task.value;
+  return (
+    <Rows>
+      <SelectRow
+        icon={Bot}
+        title="Agent"
+        value={agent?.name ?? ''}
+        options={agents.map(({ name, title, api, ready }) => ({
+          value: name,
+          label: title,
+          detail: ready ? null : `Needs a model with the ${api} API`,
+        }))}
+        onPick={(agent) => change({ agent })}
+      />
+      <SelectRow
+        icon={Monitor}
+        title="Computer"
+        value={computer ?? ''}
+        options={[
+          { value: '', label: 'A new one' },
+          ...computers.map(({ id, name, state }) => ({ value: id, label: name, detail: state })),
+        ]}
+        onPick={(computer) => change({ computer })}
+      />
+      <Row
+        icon={FolderGit2}
+        title="Repository"
+        onPress={() => pickRepository({ repository, branch }, change)}
+      >
+        {repository ? dotted(repositoryName(repository), branch) : 'None'}
+      </Row>
+      <SelectRow
+        icon={ScrollText}
+        title="Set-up"
+        value={environment ?? ''}
+        options={[
+          { value: '', label: 'None', detail: 'Scripts and variables are saved in Settings' },
+          ...environments.map(({ name }) => ({ value: name, label: name })),
+        ]}
+        onPick={(environment) => change({ environment })}
+      />
+      <SelectRow
+        icon={ShieldCheck}
+        title="Approvals"
+        value={mode}
+        options={MODES}
+        onPick={(mode) => change({ mode })}
+      />
+    </Rows>
+  );
+}
+
 export function NewTask() {
   const [files, setFiles] = useState<File[]>([]);
-  const agents = useLoad((signal) => api.get('/agents', { signal })).data;
-  const computers = useLoad((signal) => api.get('/computers', { signal })).data;
-  const environments = useLoad((signal) => api.get('/environments', { signal })).data;
-
-  // What was chosen last time may be gone.
-  const { text, mode, repository, branch, ...chosen } = task.value;
-  const agent =
-    agents?.find(({ name }) => name === chosen.agent) ?? agents?.find(({ ready }) => ready) ?? agents?.[0];
-  const computer = computers?.find(({ id }) => id === chosen.computer)?.id;
-  const environment = environments?.find(({ name }) => name === chosen.environment)?.name;
-
-  async function start() {
-    if (!agents || !computers || !environments)
-      throw new Error('roost has not answered yet, so nothing was started');
-    if (!agent?.ready) throw new Error(`${agent?.title ?? 'the agent'} needs a model: set one in Settings`);
-    const { name } = change({ name: chosen.name || nameFor(text.trim() || (files[0]?.name ?? '')) });
-    const source = repository ? { repository, branch: branch || undefined } : {};
-    const body = { name, agent: agent.name, computer, mode, environment, ...source };
-    const conversation = await api.post('/conversations', { body });
-    remember(conversation);
-    const attachments = await Promise.all(files.map((file) => upload(conversation.id, file)));
-    send(conversation.id, { text: text.trim(), attachments });
-    change({ text: '' });
-    redirect(to('c', conversation.id));
-  }
-
+  const offer = useLoad(loadOffer);
   const composer = (
     <Composer
       label="Task"
       placeholder="What should it do?"
       action="Start"
-      text={text}
+      text={task.value.text}
       onText={(text) => change({ text })}
       files={files}
       onAttach={(more) => setFiles([...files, ...more])}
       onDetach={(gone) => setFiles(files.filter((file) => file !== gone))}
-      onSend={start}
+      onSend={async () => start(offer.data ?? (await loadOffer(impatient())), files)}
     />
   );
   return (
     <Screen title="New task" layout="form" footer={composer}>
-      <Rows>
-        <SelectRow
-          icon={Bot}
-          title="Agent"
-          value={agent?.name ?? ''}
-          options={(agents ?? []).map(({ name, title, api, ready }) => ({
-            value: name,
-            label: title,
-            detail: ready ? null : `Needs a model with the ${api} API`,
-          }))}
-          onPick={(agent) => change({ agent })}
-        />
-        <SelectRow
-          icon={Monitor}
-          title="Computer"
-          value={computer ?? ''}
-          options={[
-            { value: '', label: 'A new one' },
-            ...(computers ?? []).map(({ id, name, state }) => ({ value: id, label: name, detail: state })),
-          ]}
-          onPick={(computer) => change({ computer })}
-        />
-        <Row
-          icon={FolderGit2}
-          title="Repository"
-          onPress={() => pickRepository({ repository, branch }, change)}
-        >
-          {repository ? dotted(repositoryName(repository), branch) : 'None'}
-        </Row>
-        <SelectRow
-          icon={ScrollText}
-          title="Set-up"
-          value={environment ?? ''}
-          options={[
-            { value: '', label: 'None', detail: 'Scripts and variables are saved in Settings' },
-            ...(environments ?? []).map(({ name }) => ({ value: name, label: name })),
-          ]}
-          onPick={(environment) => change({ environment })}
-        />
-        <SelectRow
-          icon={ShieldCheck}
-          title="Approvals"
-          value={mode}
-          options={MODES}
-          onPick={(mode) => change({ mode })}
-        />
-      </Rows>
+      <Loaded of={offer}>{(offer) => <Choices offer={offer} />}</Loaded>
     </Screen>
   );
 }

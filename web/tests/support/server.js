@@ -9,6 +9,7 @@ assert(ROOST_URL && ROOST_TOKEN, 'these tests need a server: run them with scrip
 export const origin = new URL(ROOST_URL).origin;
 /** How long anything may take. It only keeps a failure from hanging. */
 export const PATIENCE_MS = ROOST_TEST_PATIENCE * 1000;
+export const { GITHUB_TOKEN } = process.env;
 export const REPOSITORY = 'https://github.com/example/project.git';
 
 export async function owner(method, path, body) {
