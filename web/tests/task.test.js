@@ -4,7 +4,16 @@
 import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { Phone } from './support/phone.js';
-import { becomes, entries, eventually, GITHUB_TOKEN, origin, owner, REPOSITORY, sh } from './support/server.js';
+import {
+  becomes,
+  entries,
+  eventually,
+  GITHUB_TOKEN,
+  origin,
+  owner,
+  REPOSITORY,
+  sh,
+} from './support/server.js';
 import { story } from './support/story.js';
 
 const { AGENT = 'claude' } = process.env;
@@ -78,7 +87,7 @@ story(`a task with ${AGENT}`, async (step, browser) => {
     });
     assert.equal(await inFolder("git log -1 --format='%an: %s'"), 'Owner: Add, not subtract');
     await owner('PUT', 'github', { token: GITHUB_TOKEN });
-await phone.tap('Push');
+    await phone.tap('Push');
     await phone.submit('Push', { Branch: 'sum' });
     await phone.sees('all pushed');
     assert.match(
@@ -150,6 +159,7 @@ await phone.tap('Push');
     await phone.fill({ Message: 'half a thought' });
     await page.reload();
     await phone.sees('say Sent from the tunnel.');
+    await page.evaluate(() => dispatchEvent(new Event('offline')));
     assert.equal(await page.getByLabel('Message').inputValue(), 'half a thought');
 
     network.losesAnswerTo = /messages$/;

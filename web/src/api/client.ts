@@ -95,5 +95,21 @@ export const api = {
   delete: caller('delete'),
 };
 
-/** For a request that is retried: on a dead connection it would otherwise wait for minutes. */
-export const impatient = () => AbortSignal.timeout(15_000);
+const waiting = new Set<AbortController>();
+
+/** For a request that is safe to repeat. On a dead connection it would otherwise wait for minutes. */
+export function impatient() {
+  const patience = new AbortController();
+  waiting.add(patience);
+  setTimeout(() => {
+    waiting.delete(patience);
+    patience.abort();
+  }, 15_000);
+  return patience.signal;
+}
+
+/** What was asked before the connection came back will get no answer, so it is all asked again. */
+export function reconnected() {
+  for (const patience of waiting) patience.abort();
+  revision.value++;
+}

@@ -67,7 +67,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Allow */
+        /** Allow a host */
         post: operations["post_computers_computer_allow"];
         delete?: never;
         options?: never;
@@ -154,7 +154,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Deny */
+        /** Deny a host */
         post: operations["post_computers_computer_deny"];
         delete?: never;
         options?: never;
@@ -215,6 +215,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/computers/{computer}/forget": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Remove a rule */
+        post: operations["post_computers_computer_forget"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/computers/{computer}/fork": {
         parameters: {
             query?: never;
@@ -230,6 +247,24 @@ export interface paths {
         options?: never;
         head?: never;
         patch?: never;
+        trace?: never;
+    };
+    "/computers/{computer}/network": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show a computer's own level, cap and rules */
+        get: operations["get_computers_computer_network"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Change a computer's level or cap */
+        patch: operations["patch_computers_computer_network"];
         trace?: never;
     };
     "/computers/{computer}/ports": {
@@ -294,6 +329,40 @@ export interface paths {
         put?: never;
         /** End a computer's processes, and keep its disk */
         post: operations["post_computers_computer_stop"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/computers/{computer}/traffic": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Read a computer's audit log */
+        get: operations["get_computers_computer_traffic"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/computers/{computer}/traffic/events": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Follow a computer's audit log */
+        get: operations["get_computers_computer_traffic_events"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -836,6 +905,75 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/network": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show what computers may reach and spend by default */
+        get: operations["get_network"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        /** Change the default level or cap */
+        patch: operations["patch_network"];
+        trace?: never;
+    };
+    "/network/allow": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Allow a host for every computer */
+        post: operations["post_network_allow"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/network/deny": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Deny a host for every computer */
+        post: operations["post_network_deny"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/network/forget": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Remove a default rule */
+        post: operations["post_network_forget"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/openapi.json": {
         parameters: {
             query?: never;
@@ -923,6 +1061,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/requests": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List what computers have asked for, the oldest first */
+        get: operations["get_requests"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/requests/{request}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Answer a request, and list those that are left */
+        post: operations["post_requests_request"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/routes": {
         parameters: {
             query?: never;
@@ -953,6 +1125,59 @@ export interface paths {
         post?: never;
         /** Remove a route */
         delete: operations["delete_routes_host"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/secrets": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the secrets, without their values */
+        get: operations["get_secrets"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/secrets/{secret}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Set a secret, and keep its grants */
+        put: operations["put_secrets_secret"];
+        post?: never;
+        /** Delete a secret */
+        delete: operations["delete_secrets_secret"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/secrets/{secret}/computers/{computer}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Grant a secret to a computer */
+        put: operations["put_secrets_secret_computers_computer"];
+        post?: never;
+        /** Take a secret from a computer */
+        delete: operations["delete_secrets_secret_computers_computer"];
         options?: never;
         head?: never;
         patch?: never;
@@ -993,10 +1218,28 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/spending": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show what was spent on models */
+        get: operations["get_spending"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
+        Activity: ("lookup" | "request") | "connection";
         Agent: {
             /** @description The API through which it would reach a model now. */
             api: components["schemas"]["Api"];
@@ -1121,7 +1364,7 @@ export interface components {
             /** Format: uint64 */
             memory: number;
             name: string;
-            network: components["schemas"]["Rules"];
+            network: components["schemas"]["Network"];
             /** @description Why it failed, lost its processes, or sleeps without having freed its memory. */
             note?: string | null;
             on_idle: components["schemas"]["OnIdle"];
@@ -1391,8 +1634,11 @@ export interface components {
             /** @description Nothing while no account is connected. */
             login?: string | null;
         };
-        Host: {
-            host: string;
+        Grant: {
+            computer: string;
+            name: string;
+            /** @description Narrows where this computer's requests get the secret. */
+            only?: components["schemas"]["Rule"] | null;
         };
         /** @description Who commits are by. */
         Identity: {
@@ -1420,6 +1666,8 @@ export interface components {
         /** @enum {string} */
         Killed: "timeout" | "out_of_memory";
         Kind: ("invalid" | "unauthorized" | "forbidden" | "not_found" | "conflict" | "failed") | "no_command" | "exhausted" | "disconnected";
+        /** @description What a computer reaches before any rule. */
+        Level: ("none" | "model" | "open") | "trusted";
         MadeKey: {
             /** Format: uint64 */
             created_at: number;
@@ -1440,11 +1688,46 @@ export interface components {
             default: boolean;
             model?: string | null;
             name: string;
+            /** @description Null goes by the provider's list. */
+            price?: components["schemas"]["Price"] | null;
             /** Format: uri */
             url: string;
         };
         Naming: {
             name: string;
+        };
+        /** @description A user's defaults, or one computer's changes to them. Null follows the defaults. */
+        Network: {
+            allow: components["schemas"]["Rule"][];
+            /**
+             * Format: double
+             * @description The dollars that a computer may spend on models in a day before its user is asked.
+             */
+            cap?: number | null;
+            deny: components["schemas"]["Rule"][];
+            level?: components["schemas"]["Level"] | null;
+        };
+        NetworkChanges: {
+            /**
+             * Format: double
+             * @default null
+             */
+            cap?: number | null;
+            /**
+             * @description First goes back to the default level and cap.
+             * @default false
+             */
+            inherit?: boolean;
+            /** @default null */
+            level?: components["schemas"]["Level"] | null;
+            /**
+             * @description First forgets every rule.
+             * @default false
+             */
+            reset?: boolean;
+        };
+        NewAnswer: {
+            answer: components["schemas"]["Answer"];
         };
         NewCommit: {
             message: string;
@@ -1479,6 +1762,9 @@ export interface components {
         NewGithub: {
             token: string;
         };
+        NewGrant: {
+            only?: string | null;
+        };
         NewKey: {
             label: string;
         };
@@ -1503,6 +1789,7 @@ export interface components {
             default?: boolean;
             key: string;
             model?: string | null;
+            price?: components["schemas"]["Price"] | null;
             /** Format: uri */
             url?: string | null;
         };
@@ -1526,6 +1813,24 @@ export interface components {
             /** Format: uri */
             url: string;
         };
+        NewRule: {
+            /** @description A rule, such as `example.com`, `*.example.com:22` or `push github.com/owner/repo`. */
+            host: string;
+        };
+        NewSecret: {
+            /**
+             * @description Granted in addition to those that have it.
+             * @default []
+             */
+            computers?: string[];
+            /** @description The default is `Authorization: Bearer {}`, or with a user `Authorization: Basic {}`. */
+            header?: string | null;
+            hosts: string[];
+            oauth?: components["schemas"]["OAuth"] | null;
+            user?: string | null;
+            /** @description With `oauth`, the refresh token. */
+            value: string;
+        };
         /** @description What a device's service worker is given. */
         Notification: {
             body: string;
@@ -1534,6 +1839,12 @@ export interface components {
             title: string;
             /** @description Where in the app a tap leads. */
             url: string;
+        };
+        OAuth: {
+            client_id?: string | null;
+            client_secret?: string | null;
+            /** Format: uri */
+            token_url: string;
         };
         /** @enum {string} */
         OnIdle: "sleep" | "stop" | "delete";
@@ -1551,6 +1862,14 @@ export interface components {
             name: string;
             /** @description An HTTPS URL to clone, or GitHub's `owner/name`. */
             repository?: string | null;
+        };
+        OpenRequest: {
+            ask: components["schemas"]["Ask"];
+            /** Format: uint64 */
+            at: number;
+            computer: string;
+            computer_name: string;
+            id: string;
         };
         Paging: {
             /**
@@ -1578,8 +1897,13 @@ export interface components {
             /** Format: uri */
             url: string;
         };
-        /** @description A host name, or `*.` and a name for everything below it. Always in lowercase ASCII. */
-        Pattern: string;
+        Period: {
+            /**
+             * Format: uint32
+             * @description Days in UTC, with today. The default is 30.
+             */
+            days?: number | null;
+        };
         PlanStep: {
             status: components["schemas"]["StepStatus"];
             text: string;
@@ -1590,6 +1914,13 @@ export interface components {
              * @description Lets one browser in, within five minutes.
              */
             url: string;
+        };
+        /** @description Dollars for a million tokens. */
+        Price: {
+            /** Format: double */
+            input: number;
+            /** Format: double */
+            output: number;
         };
         PullRequest: {
             url: string;
@@ -1633,16 +1964,15 @@ export interface components {
         Route: {
             /** @description The authority to trust for the upstream, as PEM, in place of the system's. */
             ca?: string | null;
+            /** @description `NAME:PORT`, or `NAME` for every other port. */
             host: string;
-            /** Format: uri */
+            /**
+             * Format: uri
+             * @description `http://`, `https://`, or `tcp://` for what is not HTTP.
+             */
             url: string;
         };
         Rule: string;
-        /** @description One computer's changes to the defaults. The most exact pattern that matches a host decides. */
-        Rules: {
-            allow: components["schemas"]["Pattern"][];
-            deny: components["schemas"]["Pattern"][];
-        };
         /** @description A command whose input and output are small enough to be part of a request and its reply. */
         Run: {
             /** @default [] */
@@ -1681,6 +2011,19 @@ export interface components {
              */
             q?: string;
         };
+        Secret: {
+            grants: components["schemas"]["Grant"][];
+            /** @description The header's name and value, with `{}` in place of the secret. */
+            header: string;
+            hosts: components["schemas"]["Rule"][];
+            name: string;
+            /** @description Whether roost refreshes it. */
+            oauth: boolean;
+            /** @description If there is one, `{}` is this user and the secret, as HTTP Basic encodes them. */
+            user?: string | null;
+            /** @description Where guests find its placeholder. */
+            variable: string;
+        };
         Setup: {
             /**
              * @description Run by Bash in the folder, once, before the first turn.
@@ -1717,6 +2060,23 @@ export interface components {
             /** Format: uint64 */
             memory: number;
             on_idle: components["schemas"]["OnIdle"];
+        };
+        /** @description One user's, over some days. Costs are in dollars. */
+        Spending: {
+            computers: components["schemas"]["Spent"][];
+            conversations: components["schemas"]["Spent"][];
+            /** Format: double */
+            cost: number;
+        };
+        Spent: {
+            /** Format: double */
+            cost: number;
+            id: string;
+            /** @description Null once it has been removed. */
+            name?: string | null;
+            /** Format: uint64 */
+            requests: number;
+            tokens: components["schemas"]["Tokens"];
         };
         /** @enum {string} */
         State: "starting" | "running" | "sleeping" | "asleep" | "stopping" | "stopped" | "failed" | "removing";
@@ -1766,6 +2126,69 @@ export interface components {
             exit: components["schemas"]["Exit"];
         } | {
             error: components["schemas"]["Error"];
+        };
+        Tokens: {
+            /** Format: uint64 */
+            cache_read: number;
+            /** Format: uint64 */
+            cache_write: number;
+            /**
+             * Format: uint64
+             * @description Those that were neither read from a cache nor written to one.
+             */
+            input: number;
+            /** Format: uint64 */
+            output: number;
+        };
+        /** @description One line of the audit log. It holds no query, header or body. */
+        Traffic: {
+            /**
+             * Format: uint64
+             * @description When it began.
+             */
+            at: number;
+            computer?: string;
+            /**
+             * Format: uint64
+             * @description What to give as `after` for the lines that follow.
+             */
+            cursor?: number;
+            decision: components["schemas"]["TrafficDecision"];
+            host: string;
+            kind: components["schemas"]["Activity"];
+            method?: string | null;
+            /** Format: uint64 */
+            ms: number;
+            /** @description Why it was refused or failed. */
+            note?: string | null;
+            /** @description It is still going on, and will get another line when it ends. */
+            open?: boolean;
+            path?: string | null;
+            /** Format: uint16 */
+            port?: number | null;
+            /** Format: uint64 */
+            received: number;
+            /**
+             * Format: uint64
+             * @description Bytes from the computer, and to it. For a request, those of the bodies.
+             */
+            sent: number;
+            /** Format: uint16 */
+            status?: number | null;
+        };
+        /** @enum {string} */
+        TrafficDecision: "allowed" | "refused";
+        TrafficPage: {
+            /**
+             * Format: uint64
+             * @description A line's cursor, or 0 for the oldest that is kept. Without it, the last lines are given.
+             */
+            after?: number | null;
+            /**
+             * Format: uint
+             * @description At most 1,000, which is the default.
+             */
+            limit?: number | null;
         };
         Undo: {
             /**
@@ -1849,6 +2272,15 @@ export interface operations {
             };
         };
         responses: {
+            /** @description What a snapshot fixes. Sizes are in bytes. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Computer"];
+                };
+            };
             default: components["responses"]["Error"];
         };
     };
@@ -1937,17 +2369,17 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Host"];
+                "application/json": components["schemas"]["NewRule"];
             };
         };
         responses: {
-            /** @description One computer's changes to the defaults. The most exact pattern that matches a host decides. */
+            /** @description A user's defaults, or one computer's changes to them. Null follows the defaults. */
             200: {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Rules"];
+                    "application/json": components["schemas"]["Network"];
                 };
             };
             default: components["responses"]["Error"];
@@ -2121,17 +2553,17 @@ export interface operations {
         };
         requestBody: {
             content: {
-                "application/json": components["schemas"]["Host"];
+                "application/json": components["schemas"]["NewRule"];
             };
         };
         responses: {
-            /** @description One computer's changes to the defaults. The most exact pattern that matches a host decides. */
+            /** @description A user's defaults, or one computer's changes to them. Null follows the defaults. */
             200: {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["Rules"];
+                    "application/json": components["schemas"]["Network"];
                 };
             };
             default: components["responses"]["Error"];
@@ -2281,6 +2713,33 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    post_computers_computer_forget: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                computer: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewRule"];
+            };
+        };
+        responses: {
+            /** @description A user's defaults, or one computer's changes to them. Null follows the defaults. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Network"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     post_computers_computer_fork: {
         parameters: {
             query?: never;
@@ -2296,6 +2755,65 @@ export interface operations {
             };
         };
         responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Computer"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_computers_computer_network: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                computer: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A user's defaults, or one computer's changes to them. Null follows the defaults. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Network"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    patch_computers_computer_network: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                computer: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NetworkChanges"];
+            };
+        };
+        responses: {
+            /** @description A user's defaults, or one computer's changes to them. Null follows the defaults. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Network"];
+                };
+            };
             default: components["responses"]["Error"];
         };
     };
@@ -2390,6 +2908,62 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Computer"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_computers_computer_traffic: {
+        parameters: {
+            query?: {
+                /** @description A line's cursor, or 0 for the oldest that is kept. Without it, the last lines are given. */
+                after?: number | null;
+                /** @description At most 1,000, which is the default. */
+                limit?: number | null;
+            };
+            header?: never;
+            path: {
+                computer: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Traffic"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_computers_computer_traffic_events: {
+        parameters: {
+            query?: {
+                /** @description A line's cursor, or 0 for the oldest that is kept. Without it, the last lines are given. */
+                after?: number | null;
+                /** @description At most 1,000, which is the default. */
+                limit?: number | null;
+            };
+            header?: never;
+            path: {
+                computer: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One line of the audit log. It holds no query, header or body. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": components["schemas"]["Traffic"];
                 };
             };
             default: components["responses"]["Error"];
@@ -3368,6 +3942,127 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    get_network: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A user's defaults, or one computer's changes to them. Null follows the defaults. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Network"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    patch_network: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NetworkChanges"];
+            };
+        };
+        responses: {
+            /** @description A user's defaults, or one computer's changes to them. Null follows the defaults. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Network"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_network_allow: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewRule"];
+            };
+        };
+        responses: {
+            /** @description A user's defaults, or one computer's changes to them. Null follows the defaults. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Network"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_network_deny: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewRule"];
+            };
+        };
+        responses: {
+            /** @description A user's defaults, or one computer's changes to them. Null follows the defaults. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Network"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_network_forget: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewRule"];
+            };
+        };
+        responses: {
+            /** @description A user's defaults, or one computer's changes to them. Null follows the defaults. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Network"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     get_openapi_json: {
         parameters: {
             query?: never;
@@ -3524,6 +4219,54 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    get_requests: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OpenRequest"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_requests_request: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                request: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewAnswer"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["OpenRequest"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     get_routes: {
         parameters: {
             query?: never;
@@ -3595,6 +4338,129 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    get_secrets: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Secret"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    put_secrets_secret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                secret: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewSecret"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Secret"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_secrets_secret: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                secret: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Secret"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    put_secrets_secret_computers_computer: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                secret: string;
+                computer: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewGrant"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Secret"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_secrets_secret_computers_computer: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                secret: string;
+                computer: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Secret"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     get_skills: {
         parameters: {
             query?: never;
@@ -3661,6 +4527,30 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Skill"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_spending: {
+        parameters: {
+            query?: {
+                /** @description Days in UTC, with today. The default is 30. */
+                days?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description One user's, over some days. Costs are in dollars. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Spending"];
                 };
             };
             default: components["responses"]["Error"];

@@ -48,6 +48,14 @@ export function Dock({ conversation, shown }: { conversation: Conversation; show
   const request = useRequests(asked).data?.find(({ computer }) => computer === conversation.computer);
   const ask = shown.asking[0]?.entry;
 
+  function write(text: string) {
+    const { computer } = conversation;
+    // It wakes while the user types. If it cannot, the message will tell why.
+    if (computer && !draft.value.text && !isRunning(conversation)) {
+      api.post('/computers/{computer}/wake', { computer, signal: impatient() }).catch(() => undefined);
+    }
+    draft.value = { ...draft.value, text };
+  }
   async function attach(files: File[]) {
     for (const file of files) {
       const attachment = await upload(id, file);
@@ -81,7 +89,7 @@ export function Dock({ conversation, shown }: { conversation: Conversation; show
           placeholder={isRunning(conversation) ? 'Queue a message' : 'Reply'}
           action="Send"
           text={text}
-          onText={(text) => (draft.value = { ...draft.value, text })}
+          onText={write}
           files={attachments}
           onAttach={attach}
           onDetach={(gone) =>

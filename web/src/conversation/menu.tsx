@@ -58,7 +58,7 @@ export function openMenu(conversation: Conversation) {
       </p>
       {computer && (
         <Rows>
-          <Row icon={FolderOpen} title="Files" href={to('computers', computer, 'files', folder ?? '')} />
+          <Row icon={FolderOpen} title="Files" href={to('computers', computer, 'files', folder)} />
           <Row icon={SquareTerminal} title="Terminal" href={to('computers', computer, 'terminal')} />
           <Row icon={Monitor} title="Computer" href={to('computers', computer)} />
         </Rows>

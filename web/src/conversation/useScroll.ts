@@ -35,7 +35,7 @@ export function useScroll(first: number | undefined, onNearStart: () => void) {
     return { settle, toEnd, keepPlace };
   });
 
-  useLayoutEffect(control.keepPlace, [control, first]);
+  useLayoutEffect(() => control.keepPlace(), [control, first]);
 
   useEffect(() => {
     const box = ref.current;

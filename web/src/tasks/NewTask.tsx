@@ -17,22 +17,30 @@ import { pickRepository } from './Repository';
 
 const MAX_NAME = 48;
 
-/** The choices carry over to the next task. An empty one is the default. */
-const task = stored('new task', {
-  text: '',
+interface Task extends Record<
+  'text' | 'agent' | 'computer' | 'repository' | 'branch' | 'environment',
+  string
+> {
   /** Fixed at the first attempt, so that another finds the conversation that the first may have made. */
+  name: string;
+  mode: Mode;
+}
+
+/** The choices carry over to the next task. An empty one is the default. */
+const task = stored<Task>('new task', {
+  text: '',
+
   name: '',
   agent: '',
   computer: '',
-  mode: 'ask' as Mode,
+  mode: 'ask',
   repository: '',
   branch: '',
   environment: '',
 });
 
 /** Any change makes it another task than the one that was attempted. */
-const change = (changes: Partial<typeof task.value>) =>
-  (task.value = { ...task.value, name: '', ...changes });
+const change = (changes: Partial<Task>) => (task.value = { ...task.value, name: '', ...changes });
 
 /** The first words, numbered if need be: the server takes a known name to mean that conversation. */
 function nameFor(text: string) {

@@ -106,7 +106,7 @@ export function Field({
       {rows ? (
         <textarea {...common} rows={rows} class={prose ? '' : 'mono'} />
       ) : (
-        <input {...common} type={type as 'text'} step={type === 'number' ? 'any' : undefined} />
+        <input {...common} type={type} step={type === 'number' ? 'any' : undefined} />
       )}
       {hint && <small id={`${id}-hint`}>{hint}</small>}
     </div>

@@ -31,7 +31,7 @@ export function size(bytes: number) {
 export const count = (many: number, noun: string) => `${many} ${noun}${many === 1 ? '' : 's'}`;
 
 /** The parts that there are, in one line. */
-export const dotted = (...parts: (string | false | 0 | null | undefined)[]) =>
+export const dotted = (...parts: (string | number | false | null | undefined)[]) =>
   parts.filter(Boolean).join(' · ');
 
 /** The server's messages start in lowercase, as on a command line. */
