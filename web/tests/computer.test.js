@@ -118,7 +118,7 @@ story('a computer and the settings', async (step, browser) => {
     await phone.go('computers/work/traffic');
     await sh('work', '! curl -fsS https://docs.example.com/');
     await phone.tap('Allow docs.example.com');
-    await phone.sees('Allowed docs.example.com');
+    await phone.submit('Allow');
     assert.equal(await sh('work', 'curl -fsS https://docs.example.com/private'), 'the private docs');
     await phone.sees('GET /private · 200');
     await inspect(phone, 'traffic');

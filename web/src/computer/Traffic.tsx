@@ -4,22 +4,29 @@ import { address, api } from '../api/client';
 import { follow } from '../api/stream';
 import type * as Api from '../api/types';
 import { Button } from '../ui/Button';
+import { confirm } from '../ui/Form';
 import { dotted, literal, size, time } from '../ui/format';
 import { Empty, Spinner } from '../ui/Notes';
 import { Row, Rows } from '../ui/Rows';
-import { toast } from '../ui/Toast';
 
 const KEPT = 200;
+
+/** Each connection starts with a look-up or two, which matter only if they were refused. */
+const isNews = (line: Api.Traffic, last?: Api.Traffic) =>
+  line.kind !== 'lookup' || (line.decision === 'refused' && line.host !== last?.host);
 
 function Line({ computer, line }: { computer: string; line: Api.Traffic }) {
   const { at, kind, host, port, method, path, decision, status, sent, received, note } = line;
   const place = port && port !== 443 ? `${host}:${port}` : host;
   const isRefused = decision === 'refused';
   const what = kind === 'request' ? `${method ?? ''} ${path ?? ''}` : kind;
-  async function allow() {
-    await api.post('/computers/{computer}/allow', { computer, body: { host: place } });
-    toast(`Allowed ${place}`);
-  }
+  const allow = () =>
+    confirm(
+      `Allow ${place}?`,
+      'This computer will be able to send anything there, and not only this.',
+      'Allow',
+      () => api.post('/computers/{computer}/allow', { computer, body: { host: place } }),
+    );
   return (
     <Row
       icon={isRefused ? Ban : ArrowUpRight}
@@ -30,7 +37,7 @@ function Line({ computer, line }: { computer: string; line: Api.Traffic }) {
           time(at),
           what,
           isRefused ? 'refused' : status,
-          sent + received > 0 && size(sent + received),
+          !isRefused && sent + received > 0 && size(sent + received),
           note,
         ),
       )}
@@ -54,7 +61,9 @@ export function Traffic({ computer }: { computer: string }) {
       events: {
         message(line: Api.Traffic) {
           after = line.cursor;
-          setLines((before = []) => [line, ...before.slice(0, KEPT - 1)]);
+          setLines((before = []) =>
+            isNews(line, before[0]) ? [line, ...before.slice(0, KEPT - 1)] : before,
+          );
         },
       },
       onLive: (isLive) => setLines((before) => before ?? (isLive ? [] : undefined)),

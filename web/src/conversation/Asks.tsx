@@ -22,7 +22,7 @@ export function Approval({ conversation, entry }: { conversation: string; entry:
   return (
     <section class="ask" aria-label="Approval">
       <div class="ask-body stack">
-        <h2>{literal(entry.title || entry.tool)}</h2>
+        <h2>{entry.tool === 'Bash' ? 'Run this command?' : literal(entry.title || entry.tool)}</h2>
         <ToolInput input={entry.input} />
       </div>
       <div class="actions">

@@ -1,4 +1,4 @@
-import { Bot, FolderGit2, Monitor, ScrollText, ShieldCheck } from 'lucide-preact';
+import { Bird, Bot, FolderGit2, Monitor, ScrollText, ShieldCheck } from 'lucide-preact';
 import { useState } from 'preact/hooks';
 import { api, impatient, Problem } from '../api/client';
 import type { Mode } from '../api/types';
@@ -11,6 +11,7 @@ import { conversations, remember } from '../state/session';
 import { stored } from '../state/stored';
 import { dotted, repositoryName } from '../ui/format';
 import { Loaded, useLoad } from '../ui/load';
+import { Empty } from '../ui/Notes';
 import { Row, Rows, SelectRow } from '../ui/Rows';
 import { Screen } from '../ui/Screen';
 import { pickRepository } from './Repository';
@@ -161,6 +162,11 @@ export function NewTask() {
   );
   return (
     <Screen title="New task" layout="form" footer={composer}>
+      <div class="invitation">
+        <Empty icon={Bird} title="Hand over a task">
+          It goes on when you put this away.
+        </Empty>
+      </div>
       <Loaded of={offer}>{(offer) => <Choices offer={offer} />}</Loaded>
     </Screen>
   );
