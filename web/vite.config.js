@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { readdirSync, readFileSync } from 'node:fs';
 import { defineConfig } from 'vite';
 
 /** Tells the service worker which files make up this build. */
@@ -14,8 +15,25 @@ const precache = {
   },
 };
 
+/** The app carries other people's code, and so their licences. */
+const licences = {
+  name: 'licences',
+  generateBundle(_, bundle) {
+    const modules = Object.values(bundle).flatMap((chunk) => chunk.moduleIds ?? []);
+    const folders = modules.flatMap((id) => id.match(/^[^\0]*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []);
+    const texts = [...new Set(folders)].sort().flatMap((folder) =>
+      readdirSync(folder)
+        .filter((name) => /^licen[cs]e/i.test(name))
+        .map(
+          (name) => `${folder.split('node_modules/').pop()}\n\n${readFileSync(`${folder}/${name}`, 'utf8')}`,
+        ),
+    );
+    this.emitFile({ type: 'asset', fileName: 'licences.txt', source: texts.join('\n\n') });
+  },
+};
+
 export default defineConfig({
-  plugins: [precache],
+  plugins: [precache, licences],
   build: {
     target: ['es2022', 'safari16'],
     emptyOutDir: true,

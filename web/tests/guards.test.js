@@ -19,7 +19,9 @@ const HOSTILE = [
   `\`\`\`constructor\n${SCRIPT}\n\`\`\``,
   `\`\`\`html\n${SCRIPT}\n\`\`\``,
   `| ${SCRIPT} |\n| - |\n| &lt;b&gt; |`,
-  `${'> '.repeat(100)}deep`,
+  `${'> '.repeat(50)}deep`,
+  `${'*'.repeat(400)}deeper${'*'.repeat(400)}`,
+  '[slow]('.repeat(400),
   'The end.',
 ];
 

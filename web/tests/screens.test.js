@@ -3,11 +3,14 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { inspect } from './support/inspect.js';
-import { DESKTOP, Phone } from './support/phone.js';
+import { DESKTOP, PHONE, Phone } from './support/phone.js';
 import { becomes, entries, eventually, GITHUB_TOKEN, owner, post, REPOSITORY, sh } from './support/server.js';
 import { story } from './support/story.js';
 
 const { scripts } = JSON.parse(readFileSync(new URL('support/project.json', import.meta.url)));
+
+/** What the smallest phones leave while their keyboard is up. */
+const ABOVE_KEYBOARD = { width: 340, height: 380 };
 
 story('the screens of tasks', async (step, browser) => {
   const phone = await Phone.paired(browser);
@@ -55,6 +58,14 @@ story('the screens of tasks', async (step, browser) => {
     await phone.go(`c/${limiting.id}`);
     await phone.sees('--verbose');
     await inspect(phone, 'approval');
+    await page.setViewportSize(ABOVE_KEYBOARD);
+    await phone.fill({ Message: 'A message that\nhas a few\nlines' });
+    await inspect(phone, 'small');
+    for (const name of ['Allow', 'Send']) {
+      const { y, height } = await phone.control(name).boundingBox();
+      assert(y > 0 && y + height <= ABOVE_KEYBOARD.height, name);
+    }
+    await page.setViewportSize(PHONE.viewport);
     await phone.go(`c/${asking.id}`);
     await phone.sees('Or in your own words');
     await inspect(phone, 'question');

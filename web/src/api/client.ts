@@ -108,8 +108,7 @@ export function impatient() {
   return patience.signal;
 }
 
-/** What was asked before the connection came back will get no answer, so it is all asked again. */
-export function reconnected() {
+/** What was asked before the connection came back will get no answer. */
+export function abandonRequests() {
   for (const patience of waiting) patience.abort();
-  revision.value++;
 }

@@ -2,7 +2,7 @@ import { FolderOpen, Monitor, Pencil, SquareTerminal, Trash2 } from 'lucide-prea
 import { api } from '../api/client';
 import type { Conversation } from '../api/types';
 import { forgetLog } from '../state/log';
-import { BLANK, draftOf } from '../state/outbox';
+import { discard } from '../state/outbox';
 import { redirect, to } from '../state/route';
 import { forget, remember } from '../state/session';
 import { Choices, Field, type Fields, Form } from '../ui/Form';
@@ -30,7 +30,7 @@ function remove({ id, computer }: Conversation) {
     await api.delete('/conversations/{conversation}', { conversation: id });
     redirect(to());
     forget({ id });
-    draftOf(id).value = BLANK;
+    discard(id);
     // After the screen has closed, which saves its log.
     setTimeout(() => void forgetLog(id));
   }

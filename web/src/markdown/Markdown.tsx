@@ -1,106 +1,90 @@
 // Markdown from a model, which a web page may have told what to write. Tokens become elements one by
 // one, so HTML in a reply is only ever text.
 
-import type { MarkedToken, Token, Tokens } from 'marked';
-import type { ComponentChildren } from 'preact';
+import type { Token } from 'markdown-it';
+import { type ComponentChildren, h } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { Blocks } from './blocks';
 import { CodeBlock } from './Code';
 import { Image, InlineCode, Link } from './Link';
 import './markdown.css';
 
+/** Anything deeper is flattened, since drawing it would overflow the stack. */
 const MAX_DEPTH = 24;
-const NAMED: Partial<Record<string, string>> = {
-  amp: '&',
-  lt: '<',
-  gt: '>',
-  quot: '"',
-  apos: "'",
-  nbsp: '\u00a0',
-};
 
-const decode = (text: string) =>
-  text.replace(/&(?:#(\d{1,6})|(amp|lt|gt|quot|apos|nbsp));/g, (whole, code?: string, name?: string) =>
-    code ? String.fromCodePoint(Number(code)) : (NAMED[name ?? ''] ?? whole),
-  );
+const attribute = (token: Token, name: string) => String(token.attrGet(name) ?? '');
 
-function Table({ table, inner }: { table: Tokens.Table; inner: (tokens: Token[]) => ComponentChildren }) {
-  const cells = (row: Tokens.TableCell[], Cell: 'th' | 'td') => (
-    <tr>
-      {row.map(({ tokens, align }, index) => (
-        <Cell key={index} style={{ textAlign: align }}>
-          {inner(tokens)}
-        </Cell>
-      ))}
-    </tr>
-  );
-  return (
-    <div class="table" tabIndex={0}>
-      <table>
-        <thead>{cells(table.header, 'th')}</thead>
-        <tbody>{table.rows.map((row) => cells(row, 'td'))}</tbody>
-      </table>
-    </div>
-  );
-}
-
-function draw(token: MarkedToken, depth: number): ComponentChildren {
-  if (depth > MAX_DEPTH) return token.raw;
-  const inner = (tokens: Token[]) => tokens.map((child) => draw(child as MarkedToken, depth + 1));
+function branch(token: Token, children: ComponentChildren) {
   switch (token.type) {
-    case 'paragraph':
-      return <p>{inner(token.tokens)}</p>;
-    case 'heading':
-      return <h2 data-depth={token.depth}>{inner(token.tokens)}</h2>;
-    case 'blockquote':
-      return <blockquote>{inner(token.tokens)}</blockquote>;
-    case 'list':
-      return token.ordered ? (
-        <ol start={Number(token.start)}>{inner(token.items)}</ol>
-      ) : (
-        <ul>{inner(token.items)}</ul>
+    case 'link_open':
+      return <Link href={attribute(token, 'href')}>{children}</Link>;
+    case 'heading_open':
+      return <h2 data-tag={token.tag}>{children}</h2>;
+    case 'ordered_list_open':
+      return <ol start={Number(token.attrGet('start') ?? 1)}>{children}</ol>;
+    case 'table_open':
+      return (
+        <div class="table" tabIndex={0}>
+          <table>{children}</table>
+        </div>
       );
-    case 'list_item':
-      return <li data-checked={token.task ? String(token.checked) : undefined}>{inner(token.tokens)}</li>;
-    case 'table':
-      return <Table table={token} inner={inner} />;
-    case 'code':
-      return <CodeBlock text={token.text} language={token.lang?.split(' ')[0]} />;
-    case 'strong':
-    case 'em':
-    case 'del':
-      return <token.type>{inner(token.tokens)}</token.type>;
-    case 'hr':
-    case 'br':
-      return <token.type />;
-    case 'codespan':
-      return <InlineCode text={token.text} />;
-    case 'link':
-      return <Link href={token.href}>{inner(token.tokens)}</Link>;
-    case 'image':
-      return <Image href={token.href} alt={token.text} />;
-    case 'text':
-      return token.tokens ? inner(token.tokens) : decode(token.text);
-    case 'escape':
-      return token.text;
-    case 'html':
-      return token.block ? <p class="verbatim">{token.raw.trimEnd()}</p> : token.raw;
     default:
-      return null;
+      // The tag and a cell's alignment are the parser's own words, never the text's.
+      return token.hidden ? children : h(token.tag, { style: token.attrGet('style') }, children);
   }
 }
 
+function leaf(token: Token) {
+  switch (token.type) {
+    case 'inline':
+      return draw(token.children ?? []);
+    case 'fence':
+    case 'code_block':
+      return <CodeBlock text={token.content.replace(/\n$/, '')} language={token.info.trim().split(' ')[0]} />;
+    case 'code_inline':
+      return <InlineCode text={token.content} />;
+    case 'image':
+      return <Image href={attribute(token, 'src')} alt={token.content} />;
+    case 'softbreak':
+    case 'hardbreak':
+      return <br />;
+    case 'hr':
+      return <hr />;
+    default:
+      return token.content.replace(/^\[([ x])\] /, (_, mark) => (mark === 'x' ? '☑ ' : '☐ '));
+  }
+}
+
+/** Tokens come flat, with one that opens and one that closes each element. */
+function draw(tokens: Token[]) {
+  const open: [Token, ComponentChildren[]][] = [];
+  let children: ComponentChildren[] = [];
+  let depth = 0;
+  for (const token of tokens) {
+    if (token.nesting === 0) children.push(leaf(token));
+    else if (token.nesting > 0 && depth++ < MAX_DEPTH) {
+      open.push([token, children]);
+      children = [];
+    } else if (token.nesting < 0 && --depth < MAX_DEPTH) {
+      const [opener, siblings] = open.pop() ?? [token, []];
+      siblings.push(branch(opener, children));
+      children = siblings;
+    }
+  }
+  return children;
+}
+
 /** Preact skips an element that it has seen before, so a settled block costs nothing as the reply grows. */
-function Block({ token }: { token: Token }) {
-  return <>{useMemo(() => draw(token as MarkedToken, 0), [token])}</>;
+function Block({ tokens }: { tokens: Token[] }) {
+  return useMemo(() => <>{draw(tokens)}</>, [tokens]);
 }
 
 export function Markdown({ text }: { text: string }) {
   const [blocks] = useState(() => new Blocks());
   return (
     <div class="markdown">
-      {blocks.of(text).map((token, index) => (
-        <Block key={index} token={token} />
+      {blocks.of(text).map((tokens, index) => (
+        <Block key={index} tokens={tokens} />
       ))}
     </div>
   );

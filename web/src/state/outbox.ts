@@ -42,6 +42,12 @@ export function takeBack(message: Outgoing) {
   remove(message);
 }
 
+/** For a conversation that is deleted. */
+export function discard(conversation: string) {
+  draftOf(conversation).value = BLANK;
+  outbox.value = outbox.value.filter((message) => message.conversation !== conversation);
+}
+
 function remove({ id }: Outgoing) {
   outbox.value = outbox.value.filter((other) => other.id !== id);
 }

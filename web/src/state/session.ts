@@ -1,7 +1,7 @@
 // Whether this device is paired and connected, and the live list of conversations.
 
 import { batch, effect, signal } from '@preact/signals';
-import { address, api, impatient, isRefused, reconnected } from '../api/client';
+import { abandonRequests, address, api, impatient, isRefused, revision } from '../api/client';
 import { follow } from '../api/stream';
 import type { Conversation } from '../api/types';
 import { forgetLogs } from './log';
@@ -62,7 +62,8 @@ function followList() {
       removed: (gone: { id: string }) => change(() => forget(gone)),
     },
     onLive(isLive) {
-      if (isLive && connection.peek() !== 'connecting') reconnected();
+      if (isLive && connection.peek() === 'offline') abandonRequests();
+      if (isLive && connection.peek() !== 'connecting') revision.value++;
       connection.value = isLive ? 'live' : 'offline';
       if (isLive) void load();
       else checkPairing();
