@@ -7,8 +7,6 @@ const UNSETTLED = 2;
 const parser = new MarkdownIt({ html: false, breaks: true, linkify: true });
 // Link.tsx decides where a link may lead.
 parser.validateLink = () => true;
-// Or `main.py` would be a site in Paraguay.
-parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 
 function parse(text: string) {
   const blocks: Token[][] = [];
