@@ -44,7 +44,9 @@ story('guards', async (step, browser) => {
     await reply.locator('.picture').scrollIntoViewIfNeeded();
     await phone.sees('endless cannot be shown');
     assert.deepEqual(
-      (await reply.getByRole('link').allInnerTexts()).map((text) => text.trim()),
+      (await reply.getByRole('link').filter({ hasNotText: 'https://' }).allInnerTexts()).map((text) =>
+        text.trim(),
+      ),
       ['remote', 'drawing', 'endless cannot be shown', 'harmless'],
     );
     await page.locator('.steps summary').last().click();

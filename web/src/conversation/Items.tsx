@@ -119,7 +119,11 @@ function End({
       <div class="turn-end">
         <small>{dotted(outcome, seconds !== undefined && span(seconds))}</small>
         {said && <CopyButton text={said} label="Copy reply" />}
-        {entry.snapshot && <Button look="quiet" icon={Undo2} label="Undo this turn" onPress={undo} />}
+        {entry.snapshot && (
+          <Button look="quiet" icon={Undo2} label="Undo this turn" onPress={undo}>
+            Undo
+          </Button>
+        )}
       </div>
     </>
   );

@@ -46,7 +46,7 @@ export function Welcome() {
   return canPush ? (
     <Greeting
       title="Know when it needs you"
-      lead="roost can tell you when an agent finishes or has a question, so that you can put this away."
+      lead="roost can tell you when an agent finishes or has a question."
     >
       <Button look="primary" icon={Bell} onPress={() => turnOnPush().then(next)}>
         Turn on notifications

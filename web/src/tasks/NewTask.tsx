@@ -164,7 +164,7 @@ export function NewTask() {
     <Screen title="New task" layout="form" footer={composer}>
       <div class="invitation">
         <Empty icon={Bird} title="Hand over a task">
-          It goes on when you put this away.
+          The agent keeps working while you are away.
         </Empty>
       </div>
       <Loaded of={offer}>{(offer) => <Choices offer={offer} />}</Loaded>
