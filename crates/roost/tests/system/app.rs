@@ -71,6 +71,7 @@ fn browse(roost: &Roost, file: &str, env: &[(&str, &str)]) {
         .current_dir(web())
         .envs([("ROOST_URL", roost.owner("url")), ("ROOST_TOKEN", roost.owner("token"))])
         .env("ROOST_HOME", &roost.home)
+        .env("GITHUB_TOKEN", "github_pat_made_up")
         .envs(env.to_owned());
     let ran = Ran::of(node.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
     println!("{}{}", ran.stdout, ran.stderr);
