@@ -50,10 +50,6 @@ fn build(web: &Path, built: PathBuf) -> Result<PathBuf> {
     if built.exists() {
         fs::remove_dir_all(&built)?;
     }
-    if !web.join("package.json").exists() {
-        fs::create_dir(&built)?;
-        return Ok(built);
-    }
     // Not the folder as a whole, since building writes to it.
     for entry in fs::read_dir(web)? {
         let name = entry?.file_name();
