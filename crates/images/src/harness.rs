@@ -68,7 +68,11 @@ impl Cache {
     }
 
     pub fn opencode(&self) -> Result<Artifact> {
-        self.harness("opencode", OPENCODE, "", Ok)
+        let plugin = include_str!("opencode.js");
+        self.harness("opencode", OPENCODE, plugin, |tree| {
+            fs::write(tree.join("roost.js"), plugin)?;
+            Ok(tree)
+        })
     }
 
     /// `arrange` is given the unpacked package, and returns the folder that becomes the disk.

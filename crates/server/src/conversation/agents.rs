@@ -1,15 +1,17 @@
 //! Which agents there are, and what each is started with.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use roost_api::conversation::{Agent, Conversation, Harness};
 use roost_api::gateway::Api;
 use roost_api::node::Request;
 use roost_api::upstream::Model;
-use roost_wire::guest::Command;
+use roost_wire::guest::{Command, Control};
 use roost_wire::{Error, Result};
 
 use super::dialect;
+use super::progress::Progress;
 use crate::App;
 use crate::db::User;
 
@@ -18,6 +20,8 @@ pub const ATTACHMENTS: &str = "/home/user/.roost/attachments";
 /// The variable with what a harness shows the gateway: the boot token, and then its conversation.
 pub const KEY: &str = "ROOST_MODEL_KEY";
 
+/// How many conversations on a computer keep their process while another starts one.
+const IDLE_HARNESSES: usize = 3;
 const BRIEFING: &str = include_str!("briefing.md");
 
 /// All that a harness's process depends on. When any of it changes, the next turn starts another.
@@ -33,7 +37,7 @@ pub struct Setting {
 impl Setting {
     pub fn command(&self) -> Command {
         let own = dialect::of(&self.harness).command(self);
-        let script = format!(r#"export {KEY}="${KEY}"; exec "$@""#);
+        let script = format!(r#"export {KEY}="${KEY}.$0"; exec "$@""#);
         let start = ["/bin/sh", "-c", &script, &self.conversation].map(str::to_owned);
         Command {
             argv: start.into_iter().chain(own.argv).collect(),
@@ -51,6 +55,20 @@ impl Setting {
 }
 
 impl App {
+    /// Each takes some hundreds of megabytes, and one that was ended resumes from the disk.
+    pub(super) async fn retire_idle_harnesses(self: Arc<Self>, computer: String) -> Result<()> {
+        // Those further down were ended when they passed this place.
+        for id in self.db.idle_conversations_on(&computer).await?.into_iter().skip(IDLE_HARNESSES).take(8) {
+            let live = self.conversations.live(&id);
+            let Ok(_working) = live.working.try_lock() else { continue };
+            let harness = Progress::parse(&self.db.standing(&id).await?.1)?.harness;
+            if harness.boot.is_some() {
+                let _ = self.control(&harness.address(&computer), Control::Kill).await;
+            }
+        }
+        Ok(())
+    }
+
     async fn harnesses(&self) -> Result<&Vec<Harness>> {
         self.conversations.harnesses.get_or_try_init(|| self.node.call(&Request::Harnesses)).await
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use roost_api::conversation::{Body, NewDecision};
+use roost_api::conversation::{Body, NewDecision, Outcome};
 use roost_wire::guest::{Exit, Killed, Position};
 use roost_wire::{Error, Result};
 use tokio::sync::{Notify, watch};
@@ -97,7 +97,7 @@ impl Run<'_> {
                 }
                 output = process.next() => {
                     last_heard = Instant::now();
-                    match output.inspect_err(|error| self.notice_lost_folder(error))? {
+                    match output.map_err(|error| self.notice_lost_folder(error))? {
                         Output::Attached { .. } if self.harness.boot.is_some() => {}
                         Output::Attached { boot, .. } => {
                             (self.harness.boot, spawned) = (Some(boot), Some(last_heard));
@@ -123,8 +123,11 @@ impl Run<'_> {
     }
 
     /// A rollback can take the folder away. The next message then makes it again.
-    fn notice_lost_folder(&mut self, error: &Error) {
-        self.prepared_on.take_if(|_| error.message.starts_with("cannot enter"));
+    fn notice_lost_folder(&mut self, error: Error) -> Error {
+        match self.prepared_on.take_if(|_| error.message.starts_with("cannot enter")) {
+            Some(_) => error.hint("send the message again, and the folder is made anew"),
+            None => error,
+        }
     }
 
     /// Returns whether the turn has ended. Mere text is left in the batch, for its pace.
@@ -139,9 +142,7 @@ impl Run<'_> {
             self.harness.output = end;
             match &self.batch.outcome {
                 // A harness that failed before it had a session cannot take the next prompt.
-                Some(roost_api::conversation::Outcome::Failed { error })
-                    if self.turn.stage != Stage::Accepted =>
-                {
+                Some(Outcome::Failed { error }) if self.turn.stage != Stage::Accepted => {
                     return Err(error.clone());
                 }
                 Some(_) => break,
@@ -169,7 +170,11 @@ impl Run<'_> {
             self.app.decide(&id, approval, NewDecision { allow: true, answers: Vec::new() }).await?;
         }
         while self.turn.seen < self.conversation.last_seq {
-            for entry in self.app.db.entries(&id, self.turn.seen, 256).await? {
+            let page = self.app.db.entries(&id, self.turn.seen, 256).await?;
+            if page.is_empty() {
+                return Err(Error::not_found("the conversation was deleted"));
+            }
+            for entry in page {
                 self.turn.seen = entry.seq;
                 // A rollback leaves a notice, and attaching shows whether the harness is still there.
                 is_news |= matches!(entry.body, Body::Notice { .. });

@@ -8,7 +8,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use roost_api::conversation::{Body, Conversation, Entry, Outcome};
+use roost_api::conversation::{Attachment, Body, Conversation, Entry, Outcome};
 use roost_wire::guest::Control;
 use roost_wire::{Error, Kind, Result};
 
@@ -18,6 +18,7 @@ use super::dialect::{self, Dialect, Exchange, Prompt, State};
 use super::progress::{Batch, Progress, Running, Stage, Turn};
 use crate::App;
 use crate::db::User;
+use crate::process::Address;
 
 /// What a dialect remembers is written with every batch, and a guest has a say in it.
 const MAX_PROGRESS: usize = 4 << 20;
@@ -103,11 +104,7 @@ pub async fn run_next(app: &Arc<App>, id: &str, live: &Live) -> Result<bool> {
 }
 
 impl Run<'_> {
-    async fn whole(
-        &mut self,
-        text: String,
-        attachments: &[roost_api::conversation::Attachment],
-    ) -> Result<()> {
+    async fn whole(&mut self, text: String, attachments: &[Attachment]) -> Result<()> {
         if self.turn.stage < Stage::Prompted {
             self.check_wanted().await?;
         }
@@ -159,6 +156,7 @@ impl Run<'_> {
             ..Running::default()
         };
         (self.input, self.input_stored) = Default::default();
+        tokio::spawn(Arc::clone(self.app).retire_idle_harnesses(self.computer.clone()));
         brief.dialect.greet(&mut brief.exchange(&mut self.harness, &mut self.input));
         self.store().await
     }
@@ -172,7 +170,7 @@ impl Run<'_> {
     }
 
     /// Does not wait long for a computer that is not answering.
-    pub async fn kill(&self, address: crate::process::Address) {
+    pub async fn kill(&self, address: Address) {
         let app = Arc::clone(self.app);
         let kill = tokio::spawn(async move { app.control(&address, Control::Kill).await });
         let _ = tokio::time::timeout(Duration::from_secs(1), kill).await;

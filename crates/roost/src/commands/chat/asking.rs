@@ -78,8 +78,9 @@ impl Session<'_> {
                 self.reply(open, "").await?;
             }
             // It stays open for the phone.
-            Body::Request { ask, .. } => {
-                eprintln!("· {} Answer in the app, or see `roost requests`.", inert(&ask.to_string()))
+            Body::Request { request, ask } => {
+                let how = format!("Answer in the app, or with `roost answer {request} once|always|no`.");
+                eprintln!("· {}", inert(&format!("{ask} {how}")));
             }
             _ => {}
         }

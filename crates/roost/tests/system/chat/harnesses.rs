@@ -1,6 +1,7 @@
 //! What every harness must do alike.
 
 use std::io::Read;
+use std::time::Duration;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
@@ -8,7 +9,7 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::model::KEY;
-use crate::support::{RUNTIME, Ran, Roost};
+use crate::support::{RUNTIME, Ran, Roost, scaled};
 
 with_each_agent!(
     a_turn_outlasts_a_killed_server_and_the_session_a_sleep_and_a_stop,
@@ -50,6 +51,8 @@ fn a_turn_outlasts_a_killed_server_and_the_session_a_sleep_and_a_stop(agent: &st
     let process = roost.sh("main", &find);
     assert_eq!(roost.json("sleep main")["state"], "asleep");
     assert_eq!(roost.processes("main"), [0; 0], "it is frozen, not saved");
+    // Long enough for OpenCode to find its connections to itself idle.
+    std::thread::sleep(Duration::from_secs(if agent == "opencode" { 8 } else { 0 }));
     assert_eq!(roost.chat("", "twice").ok(), "Told: once; twice. Saw: .");
     assert_eq!(roost.sh("main", &find), process);
     let token = roost.sh("main", "sudo cat /run/roost/token");
@@ -58,8 +61,16 @@ fn a_turn_outlasts_a_killed_server_and_the_session_a_sleep_and_a_stop(agent: &st
 
     roost.ok("stop main");
     assert_eq!(roost.chat("", "thrice").ok(), "Told: once; twice; thrice. Saw: .");
-    assert_eq!(roost.entries("notice"), [(); 0].map(|()| json!(null)));
-    //TRAFFIC
+    assert_eq!(roost.entries("notice"), Vec::<Value>::new());
+    assert!(roost.main("GET", "", json!(null))["cost"].as_f64().unwrap() > 0.0);
+    let traffic = roost.json("traffic main");
+    let is_inference = |line: &&Value| {
+        line["method"] == "POST"
+            && line["status"] == 200
+            && line["host"].as_str().unwrap().starts_with("api.")
+    };
+    let others: Vec<_> = traffic.as_array().unwrap().iter().filter(|line| !is_inference(line)).collect();
+    assert!(others.is_empty() && traffic[0].is_object(), "{others:?}");
 }
 
 fn a_message_or_an_approval_sent_twice_acts_once(agent: &str) {
@@ -73,6 +84,7 @@ fn a_message_or_an_approval_sent_twice_acts_once(agent: &str) {
     assert_eq!(roost.post("same", message), seq);
     assert_eq!(roost.main("GET", "", json!(null))["status"], "needs_you");
     roost.ok("sleep main");
+    std::thread::sleep(Duration::from_secs(scaled(0, 400)));
     let yes = json!({ "allow": true });
     assert_eq!(roost.decide(&approval, yes.clone()), roost.decide(&approval, yes.clone()));
 
@@ -150,12 +162,17 @@ fn it_plans_asks_sees_photos_finds_skills_and_obeys_the_mode(agent: &str) {
 
     roost.main("POST", "/undo", json!({ "message": 1 }));
     assert_eq!(roost.sh("main", "ls"), "");
+    // A subagent's tools are not lost on their way to being approved.
+    assert!(roost.chat("", "again\ndelegate help\\nrun touch more").ok().contains("Told: look; again."));
+    assert!(model.last().contains("undone some of your turns"));
 
     for api in ["mock --api anthropic", "mock-openai --api openai"] {
         roost.model_with(api, "sk-wrong", model.clone());
     }
-    roost.chat("", "hello").fails(&["invalid x-api-key"; 0]);
-    eprintln!("{}", roost.nth_entry("turn_ended", 1));
+    // OpenCode passes on only the model's words.
+    let why = if agent == "opencode" { "invalid x-api-key" } else { "roost model set" };
+    roost.chat("", "hello").fails(&[why]);
+    assert_eq!(roost.main("GET", "", json!(null))["status"], "failed");
 }
 
 impl Roost {

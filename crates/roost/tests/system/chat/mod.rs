@@ -15,7 +15,12 @@ macro_rules! with_each_agent {
     };
 }
 
+mod api;
+pub mod github;
 mod harnesses;
+mod others;
+mod terminal;
+mod workspace;
 
 use serde_json::{Value, json};
 

@@ -12,7 +12,8 @@ use super::{Call, Dialect, Exchange, Image, Said};
 use crate::conversation::agents::{ATTACHMENTS, KEY, Setting};
 
 const FLAGS: &str = "--print --verbose --input-format stream-json --output-format stream-json \
-    --include-partial-messages --replay-user-messages --permission-mode manual --permission-prompt-tool stdio";
+    --include-partial-messages --replay-user-messages --permission-mode manual --permission-prompt-tool stdio \
+    --disallowed-tools Monitor,ScheduleWakeup,Workflow";
 
 pub struct Claude;
 
@@ -35,6 +36,9 @@ impl Dialect for Claude {
         let mut env = vec![
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1"),
             ("DISABLE_AUTOUPDATER", "1"),
+            // Between turns nobody reads it, and its computer may sleep.
+            ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+            ("CLAUDE_CODE_DISABLE_CRON", "1"),
             // Its plan then comes whole each time, as `TodoWrite`.
             ("CLAUDE_CODE_ENABLE_TODO_TOOLS", "1"),
             ("CLAUDE_CODE_ENABLE_TASKS", "0"),

@@ -9,9 +9,9 @@ use super::shapes::{self, items, one_line, short, text};
 use super::{Call, Dialect, Exchange, Image, Said};
 use crate::conversation::agents::{KEY, Setting};
 
-/// The first three would call other hosts.
+/// What is disabled would call other hosts, or hold up the start to ask for a list of models.
 const FLAGS: &str = "app-server --disable plugins --disable apps --disable image_generation \
-    --enable default_mode_request_user_input";
+    --disable api_key_model_discovery --enable default_mode_request_user_input";
 
 pub struct Codex;
 

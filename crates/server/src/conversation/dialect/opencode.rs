@@ -7,13 +7,14 @@ use serde_json::json;
 
 use crate::conversation::agents::{ATTACHMENTS, KEY, Setting};
 
-/// Without these two it installs a library for plugins from npm at each start.
+/// Without the folder and the file it installs a library for plugins from npm at each start.
+/// Without the password, any page in the computer could drive it through its port.
 const START: &str = r#"own=$HOME/.config/opencode
     [ -d "$own/node_modules" ] || {
         mkdir -p "$own/node_modules"
         echo '{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}' >"$own/package-lock.json"
     }
-    exec "$0" acp"#;
+    OPENCODE_SERVER_PASSWORD=$ROOST_MODEL_KEY exec "$0" acp"#;
 
 pub fn command(setting: &Setting) -> Command {
     let model = &setting.model;
@@ -30,6 +31,14 @@ pub fn command(setting: &Setting) -> Command {
             provider["options"]["baseURL"] = json!(format!("https://{}/v1", model.api.host()));
         }
     }
+    let readable =
+        |rest| json!({ "*": rest, format!("{SKILLS}/*"): "allow", format!("{ATTACHMENTS}/*"): "allow" });
+    // Its protocol drops what a subagent asks, which then waits for ever. So only one that reads is offered.
+    let explorer = json!({
+        "bash": "deny", "edit": "deny", "webfetch": "deny", "doom_loop": "deny",
+        "read": { "*": "allow", "*.env": "deny", "*.env.*": "deny" },
+        "external_directory": readable("deny"),
+    });
     let mut config = json!({
         "enabled_providers": [name],
         "provider": { &name: provider },
@@ -37,12 +46,14 @@ pub fn command(setting: &Setting) -> Command {
             "bash": "ask",
             "edit": "ask",
             "webfetch": "ask",
-            "external_directory": { format!("{SKILLS}/*"): "allow", format!("{ATTACHMENTS}/*"): "allow" },
+            "external_directory": readable("ask"),
+            "task": { "*": "deny", "explore": "allow" },
         },
         "experimental": { "continue_loop_on_deny": true },
+        "plugin": [format!("file://{MOUNTS}/opencode/roost.js")],
         "skills": { "paths": [SKILLS] },
         // roost names conversations and takes snapshots itself.
-        "agent": { "title": { "disable": true } },
+        "agent": { "title": { "disable": true }, "explore": { "permission": explorer } },
         "snapshot": false,
         "share": "disabled",
     });

@@ -58,7 +58,11 @@ pub fn clip(text: &str, most: usize) -> String {
 }
 
 pub fn one_line(text: &str) -> String {
-    let mut words = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    let mut words = text
+        .split(|c: char| c.is_whitespace() || c.is_control())
+        .filter(|word| !word.is_empty())
+        .flat_map(|word| " ".chars().chain(word.chars()))
+        .skip(1);
     let line: String = words.by_ref().take(160).collect();
     if words.next().is_some() { line + "…" } else { line }
 }

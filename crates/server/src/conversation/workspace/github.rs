@@ -9,7 +9,6 @@ use roost_wire::{Error, Kind, Result};
 use serde_json::{Value, json};
 use url::form_urlencoded::byte_serialize;
 
-use super::pending::Secrets;
 use super::remote::GITHUB;
 use super::{Remote, Workspace};
 use crate::App;

@@ -4,7 +4,6 @@
 
 mod diff;
 mod github;
-mod pending;
 mod remote;
 mod settings;
 

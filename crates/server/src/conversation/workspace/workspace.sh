@@ -18,7 +18,7 @@ clone() { # URL BRANCH NEW_BRANCH
     fi
     [ -z "$(ls -A "$folder" 2>/dev/null)" ] || fail "$folder is in the way"
     local draft=$folder.cloning
-    rm -rf "$draft"
+    rm -rf "$draft" "$own/set-up"
     git clone --quiet ${2:+--branch "$2"} -- "$1" "$draft"
     git -C "$draft" config roost.base "$(git -C "$draft" symbolic-ref --quiet --short HEAD || echo "$2")"
     git -C "$draft" checkout --quiet -b "$3"

@@ -83,6 +83,13 @@ impl Db {
         Ok(list.fetch_all(&self.read).await?)
     }
 
+    /// Those that have had a turn and are in none, the newest first.
+    pub async fn idle_conversations_on(&self, computer: &str) -> Result<Vec<String>> {
+        let list = "SELECT id FROM conversations
+                    WHERE computer_id = $1 AND last_answered > 0 AND last_answered = last_message ORDER BY updated_ms DESC";
+        Ok(query_scalar(list).bind(computer).fetch_all(&self.read).await?)
+    }
+
     pub async fn folders_on(&self, computer: Option<&str>) -> Result<Vec<String>> {
         let list = query_scalar("SELECT folder FROM conversations WHERE computer_id = $1").bind(computer);
         Ok(list.fetch_all(&self.read).await?)

@@ -1,6 +1,6 @@
 //! Routes for conversations, their workspaces, and what a user saves for them.
 
-mod events;
+pub mod events;
 mod settings;
 mod workspace;
 

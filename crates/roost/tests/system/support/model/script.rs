@@ -66,7 +66,7 @@ impl Heard {
             items(&request["tools"]).any(|tool| tool["name"] == name || tool["function"]["name"] == name)
         };
         let harness =
-            [("Bash", Harness::Claude), ("bash", Harness::OpenCode)].into_iter().find(|(tool, _)| has(*tool));
+            [("Bash", Harness::Claude), ("glob", Harness::OpenCode)].into_iter().find(|(tool, _)| has(*tool));
         let harness = harness.map_or(Harness::Codex, |(_, harness)| harness);
         let titles: Vec<_> =
             self.prompts.iter().map(|prompt| prompt.lines().next().unwrap_or_default()).collect();
@@ -161,7 +161,7 @@ fn calls(harness: Harness, verb: &str, rest: &str) -> Option<Vec<Call>> {
             (name, json!({ "questions": [question] }))
         }
         ("delegate", Claude | OpenCode) => {
-            let (name, kind) = if let Claude = harness { ("Agent", "general-purpose") } else { ("task", "general") };
+            let (name, kind) = if let Claude = harness { ("Agent", "general-purpose") } else { ("task", "explore") };
             (name, json!({ "description": "Help", "prompt": rest.replace("\\n", "\n"), "subagent_type": kind }))
         }
         _ => return None,
