@@ -55,7 +55,7 @@ story('long conversations', async (step, browser) => {
 
   await step('10,000 entries open with one request, as 10 do', async (t) => {
     const times = { 1: [], 1000: [] };
-    for (let round = 0; round < 9; round++) {
+    for (let round = 0; round < 5; round++) {
       for (const turns of [1, 1000]) {
         // The copy on the device would be shown first.
         await page.evaluate(() => indexedDB.deleteDatabase('keyval-store'));

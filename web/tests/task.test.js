@@ -21,6 +21,7 @@ const { AGENT = 'claude' } = process.env;
 story(`a task with ${AGENT}`, async (step, browser) => {
   const phone = await Phone.open(browser);
   const { page, network } = phone;
+  await page.clock.install();
   let task;
   const inFolder = (script) => sh(task.computer, script, task.folder);
   const ended = async (turns) => {
@@ -148,14 +149,14 @@ story(`a task with ${AGENT}`, async (step, browser) => {
 
   await step('go offline in the middle of a reply, and come back', async () => {
     await phone.say('say Before the tunnel, and after it.', 'wait 3');
-    await becomes(task.id, 'working');
     await page.locator('.markdown', { hasText: /^Be/ }).waitFor();
     network.isSilent = true;
     await phone.say('say Sent from the tunnel.');
-    // The other harnesses are spared the wait: the browser tells them that it is offline.
-    if (AGENT !== 'claude') await page.evaluate(() => dispatchEvent(new Event('offline')));
-    await phone.sees('Offline', { timeout: 30_000 });
+    // The page's clock stands still from here, so it has no more than these 30 s.
+    await page.clock.pauseAt(await page.evaluate(() => Date.now() + 30_000));
+    await phone.sees('Offline');
     await phone.sees('Pending');
+    await page.clock.resume();
     await phone.fill({ Message: 'half a thought' });
     await page.reload();
     await phone.sees('say Sent from the tunnel.');

@@ -6,6 +6,7 @@ import { ArrowDown, ArrowLeft, ArrowRight, ArrowUp } from 'lucide-preact';
 import type { ComponentChildren } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Problem } from '../api/client';
+import { connection } from '../state/session';
 import { Button } from '../ui/Button';
 import { sentence } from '../ui/format';
 import { Shell } from './shell';
@@ -99,6 +100,12 @@ export function Terminal({ computer }: { computer: string }) {
       xterm.dispose();
     };
   }, [xterm, shell]);
+
+  // A socket that has gone silent would swallow what is typed.
+  const isOffline = connection.value === 'offline';
+  useEffect(() => {
+    if (isOffline) shell.lose();
+  }, [isOffline, shell]);
 
   const arrow = (letter: string) =>
     xterm.input((xterm.modes.applicationCursorKeysMode ? '\x1bO' : '\x1b[') + letter);

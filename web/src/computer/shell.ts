@@ -48,7 +48,7 @@ export class Shell {
       terminal: this.display.size(),
     };
     socket.onopen = () => this.tell(known ? { attach: known } : { start });
-    socket.onclose = () => this.end(new Problem('the connection was lost'));
+    socket.onclose = () => this.lose();
     socket.onmessage = ({ data }: MessageEvent<string | ArrayBuffer>) => {
       if (typeof data === 'string') this.hear(JSON.parse(data) as FromServer, known !== '');
       else this.display.onOutput(new Uint8Array(data, 1));
@@ -60,6 +60,10 @@ export class Shell {
     if (this.socket) this.socket.onopen = this.socket.onclose = this.socket.onmessage = null;
     this.socket?.close();
     this.socket = undefined;
+  }
+
+  lose() {
+    this.end(new Problem('the connection was lost'));
   }
 
   type(text: string) {

@@ -22,7 +22,7 @@ export function ModelForm({ onSaved }: { onSaved?: () => void }) {
       key: text('key'),
       url: text('url') || undefined,
       model: text('model') || undefined,
-      default: true,
+      default: text('default') !== '',
     };
     await api.put('/models/{name}', { name: text('name') || kind, body });
     onSaved?.();
@@ -41,6 +41,12 @@ export function ModelForm({ onSaved }: { onSaved?: () => void }) {
             placeholder={kind}
             hint="It replaces a model of the same name."
             optional
+          />
+          <Choices
+            label="When there are several"
+            name="default"
+            options={[{ value: 'yes', label: 'Use this one' }]}
+            multiple
           />
         </div>
       </Fold>

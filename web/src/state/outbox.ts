@@ -5,7 +5,7 @@ import { batch, effect, signal } from '@preact/signals';
 import { api, impatient, Problem } from '../api/client';
 import type { Attachment } from '../api/types';
 import { connection } from './session';
-import { stored } from './stored';
+import { read, stored } from './stored';
 
 const RETRY_MS = 3000;
 
@@ -28,9 +28,14 @@ export const outbox = stored<Outgoing[]>('outbox', []);
 /** Stored by the server, and shown from here until the log catches up. */
 export const delivered = signal<(Outgoing & { seq: number })[]>([]);
 
+/** Starts from what is stored, since this tab may not have heard yet of another's message. */
+function change(how: (messages: Outgoing[]) => Outgoing[]) {
+  outbox.value = how(read('outbox', outbox.value));
+}
+
 export function send(conversation: string, draft: Draft) {
   const id = crypto.getRandomValues(new Uint32Array(4)).join('-');
-  outbox.value = [...outbox.value, { ...draft, id, conversation }];
+  change((all) => [...all, { ...draft, id, conversation }]);
 }
 
 export function takeBack(message: Outgoing) {
@@ -45,11 +50,11 @@ export function takeBack(message: Outgoing) {
 /** For a conversation that is deleted. */
 export function discard(conversation: string) {
   draftOf(conversation).value = BLANK;
-  outbox.value = outbox.value.filter((message) => message.conversation !== conversation);
+  change((all) => all.filter((message) => message.conversation !== conversation));
 }
 
 function remove({ id }: Outgoing) {
-  outbox.value = outbox.value.filter((other) => other.id !== id);
+  change((all) => all.filter((other) => other.id !== id));
 }
 
 async function deliver(message: Outgoing) {
@@ -68,7 +73,7 @@ async function deliver(message: Outgoing) {
   } catch (error) {
     const { isPassing, status, message: refusal } = Problem.from(error);
     if (isPassing || status === 401) await new Promise((resume) => setTimeout(resume, RETRY_MS));
-    else outbox.value = outbox.value.map((other) => (other.id === id ? { ...other, refusal } : other));
+    else change((all) => all.map((other) => (other.id === id ? { ...other, refusal } : other)));
   }
 }
 

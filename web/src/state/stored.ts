@@ -2,7 +2,7 @@ import { type Signal, signal } from '@preact/signals';
 
 const open = new Map<string, { value: Signal<unknown>; initial: unknown }>();
 
-function read<T>(key: string, initial: T) {
+export function read<T>(key: string, initial: T) {
   try {
     return (JSON.parse(localStorage.getItem(key) ?? 'null') as T | null) ?? initial;
   } catch {

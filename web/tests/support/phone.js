@@ -109,8 +109,8 @@ export class Phone {
     await this.tap('Send');
   }
 
-  sees(text, options) {
-    return this.page.getByText(text).filter({ visible: true }).first().waitFor(options);
+  sees(text) {
+    return this.page.getByText(text).filter({ visible: true }).first().waitFor();
   }
 
   stopsSeeing(text) {
