@@ -157,15 +157,10 @@ story(`a task with ${AGENT}`, async (step, browser) => {
     await phone.sees('Offline');
     await phone.sees('Pending');
     await page.clock.resume();
-    await phone.fill({ Message: 'half a thought' });
-    await page.reload();
-    await phone.sees('say Sent from the tunnel.');
-    await page.evaluate(() => dispatchEvent(new Event('offline')));
-    assert.equal(await page.getByLabel('Message').inputValue(), 'half a thought');
 
     network.losesAnswerTo = /messages$/;
     network.isSilent = false;
-    await page.evaluate(() => dispatchEvent(new Event('online')));
+    await page.clock.fastForward(30_000);
     await ended(5);
     await page.waitForFunction(() => localStorage.outbox === '[]');
     await page.locator('.markdown', { hasText: 'Sent from the tunnel.' }).waitFor();
@@ -177,6 +172,20 @@ story(`a task with ${AGENT}`, async (step, browser) => {
       'Before the tunnel, and after it.',
       'Sent from the tunnel.',
     ]);
+  });
+
+  await step('what is typed offline outlasts a reload', async () => {
+    network.isSilent = true;
+    await phone.say('say Kept in the outbox.');
+    await phone.fill({ Message: 'half a thought' });
+    await page.reload();
+    await phone.sees('say Kept in the outbox.');
+    await page.locator('.markdown', { hasText: 'Sent from the tunnel.' }).waitFor();
+    assert.equal(await page.getByLabel('Message').inputValue(), 'half a thought');
+    network.isSilent = false;
+    await page.clock.fastForward(30_000);
+    await page.locator('.markdown', { hasText: 'Kept in the outbox.' }).waitFor();
+    await ended(6);
   });
 
   await step('stop a turn that hangs, and the queued message runs', async () => {
