@@ -42,9 +42,13 @@ story('the screens of tasks', async (step, browser) => {
 
   await step('a new task, on a branch picked from GitHub', async () => {
     await phone.go('settings/git');
+    await phone.tap('Disconnect example');
+    await phone.submit('Disconnect');
     await phone.tap('Connect GitHub');
     await phone.submit('Connect', { 'Personal access token': GITHUB_TOKEN });
     await phone.sees('Connected');
+    await phone.tap(/noreply/);
+    await phone.submit('Save', { 'Your name': 'Owner', 'Your email': 'owner@roost.invalid' });
     await inspect(phone, 'settings-git');
     await phone.go('new');
     await phone.tap(/^Repository/);
@@ -85,6 +89,7 @@ story('the screens of tasks', async (step, browser) => {
     await phone.sees('2 not committed');
     await inspect(phone, 'changes');
     await phone.tap('Commit');
+    await phone.sees('As Owner');
     await inspect(phone, 'commit');
     await phone.submit('Commit');
     await phone.tap('Pull request', 'Push and open');

@@ -4,16 +4,7 @@
 import assert from 'node:assert/strict';
 import { readFile } from 'node:fs/promises';
 import { Phone } from './support/phone.js';
-import {
-  becomes,
-  entries,
-  eventually,
-  GITHUB_TOKEN,
-  origin,
-  owner,
-  REPOSITORY,
-  sh,
-} from './support/server.js';
+import { becomes, entries, eventually, origin, owner, REPOSITORY, sh } from './support/server.js';
 import { story } from './support/story.js';
 
 const { AGENT = 'claude' } = process.env;
@@ -77,17 +68,16 @@ story(`a task with ${AGENT}`, async (step, browser) => {
   });
 
   await step('read the diff, commit and push', async () => {
+    await owner('PUT', 'identity', { name: 'Owner', email: 'owner@roost.invalid' });
     await phone.tap('Changes');
     assert.equal(await page.locator('[data-kind=removed] code').innerText(), 'echo $(($1 - $2))');
     assert.equal(await page.locator('[data-kind=added] code').innerText(), 'echo $(($1 + $2))');
     await phone.tap('Commit');
     await phone.submit('Commit', {
       Message: 'Add, not subtract',
-      'Your name': 'Owner',
-      'Your email': 'owner@roost.invalid',
     });
     assert.equal(await inFolder("git log -1 --format='%an: %s'"), 'Owner: Add, not subtract');
-    await owner('PUT', 'github', { token: GITHUB_TOKEN });
+
     await phone.tap('Push');
     await phone.submit('Push', { Branch: 'sum' });
     await phone.sees('all pushed');
@@ -178,9 +168,10 @@ story(`a task with ${AGENT}`, async (step, browser) => {
     network.isSilent = true;
     await phone.say('say Kept in the outbox.');
     await phone.fill({ Message: 'half a thought' });
+    await phone.tap('Back', /1 unsent/);
+    await page.locator('.markdown', { hasText: 'Sent from the tunnel.' }).waitFor();
     await page.reload();
     await phone.sees('say Kept in the outbox.');
-    await page.locator('.markdown', { hasText: 'Sent from the tunnel.' }).waitFor();
     assert.equal(await page.getByLabel('Message').inputValue(), 'half a thought');
     network.isSilent = false;
     await page.clock.fastForward(30_000);

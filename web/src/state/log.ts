@@ -8,6 +8,7 @@ import type { Entry } from '../api/types';
 
 const PAGE = 200;
 const RETRY_MS = 2000;
+const REST_MS = 1000;
 
 /** The copy on the device is only for reading offline, so all goes on without it. */
 const ignore = () => undefined;
@@ -33,9 +34,16 @@ export class Log {
   /** Returns what closes it. */
   open() {
     get<Entry[]>(this.conversation).then((kept) => (this.entries.value ??= kept), ignore);
-    document.addEventListener('visibilitychange', () => this.keep(), this.closing);
+    // A page that is being closed has no time to write, so the copy is made whenever the log rests.
+    let resting: number | undefined;
+    const unwatch = this.entries.subscribe(() => {
+      clearTimeout(resting);
+      resting = setTimeout(() => this.keep(), REST_MS);
+    });
     void this.start();
     return () => {
+      unwatch();
+      clearTimeout(resting);
       this.keep();
       this.closing.abort();
     };

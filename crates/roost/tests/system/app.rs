@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
+use axum::Router;
 use axum::http::HeaderMap;
-use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::routing::get;
 use serde::Deserialize;
-use serde_json::json;
 
+use crate::chat::github::TOKEN;
 use crate::support::{PROGRAM, Ran, Roost, read_json, site};
 
 /// The repository that tasks work on, and what the model does about some prompts for it.
@@ -23,23 +23,6 @@ fn web() -> PathBuf {
     PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("../../web")
 }
 
-fn github() -> Router {
-    let url = "https://github.com/example/project";
-    let user = json!({ "id": 1, "login": "example", "name": "Owner", "email": "owner@roost.invalid" });
-    let project = json!({
-        "full_name": "example/project", "clone_url": format!("{url}.git"), "private": true, "default_branch": "main",
-    });
-    Router::new()
-        .route("/user", get(Json(user)))
-        .route("/user/repos", get(Json(json!([project]))))
-        .route("/repos/example/project", get(Json(project)))
-        .route("/repos/example/project/branches", get(Json(json!([{ "name": "main" }, { "name": "next" }]))))
-        .route(
-            "/repos/example/project/pulls",
-            post(Json(json!({ "html_url": format!("{url}/pull/1") }))).get(Json(json!([]))),
-        )
-}
-
 fn docs() -> Router {
     let private = async |headers: HeaderMap| match headers.get("authorization") {
         Some(given) if given == "Bearer made-up-token" => "the private docs",
@@ -48,7 +31,7 @@ fn docs() -> Router {
     Router::new().route("/", get("the docs")).route("/private", get(private))
 }
 
-/// With models, a git host and a site.
+/// With models, GitHub and a site.
 fn furnished() -> Roost {
     let roost = Roost::start("gvisor");
     let project: Project =
@@ -58,10 +41,9 @@ fn furnished() -> Roost {
         model.script(prompt, &lines.join("\n"));
     }
     let files: Vec<_> = project.files.iter().map(|(name, text)| (name.as_str(), text.as_str())).collect();
-    let git = site::git(&roost.path("git"), &files);
-    for (host, router) in [("github.com", git), ("api.github.com", github()), ("docs.example.com", docs())] {
-        roost.ok(&format!("route set {host} {}", site::serve(router)));
-    }
+    roost.github(&files);
+    roost.feed("github connect", &[], TOKEN).ok();
+    roost.ok(&format!("route set docs.example.com {}", site::serve(docs())));
     roost
 }
 
@@ -71,7 +53,7 @@ fn browse(roost: &Roost, file: &str, env: &[(&str, &str)]) {
         .current_dir(web())
         .envs([("ROOST_URL", roost.owner("url")), ("ROOST_TOKEN", roost.owner("token"))])
         .env("ROOST_HOME", &roost.home)
-        .env("GITHUB_TOKEN", "github_pat_made_up")
+        .env("GITHUB_TOKEN", TOKEN)
         .envs(env.to_owned());
     let ran = Ran::of(node.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap());
     println!("{}{}", ran.stdout, ran.stderr);
