@@ -59,7 +59,11 @@ fn pack(scratch: &Path, mountpoint: &str, folders: &[(String, PathBuf)], disk: &
     let (tree, draft) = (scratch.join("tree"), scratch.join("disk"));
     fs::create_dir_all(&tree)?;
     for (name, folder) in folders {
-        Tool::new("cp").args(["-RPT", "--reflink=auto"]).arg(folder.join(".")).arg(tree.join(name)).run()?;
+        Tool::new("cp")
+            .args(["-RPT", "--reflink=auto", "--preserve=links"])
+            .arg(folder.join("."))
+            .arg(tree.join(name))
+            .run()?;
     }
     files::remove(&tree.join(".mountpoint"))?;
     fs::write(tree.join(".mountpoint"), mountpoint)?;

@@ -115,7 +115,15 @@ impl Node {
 
     pub(crate) async fn change_skill(&self, name: String, archive: Option<Vec<u8>>) -> Result<Skill> {
         let host = Arc::clone(&self.host);
-        let skill = blocking(move || host.shelve(&name, archive)).await?;
+        let change = move || {
+            let (is_added, skill) = (archive.is_some(), host.shelve(&name, archive)?);
+            match host.skills_disk() {
+                // It would keep every computer from booting.
+                Err(error) if is_added => host.shelve(&name, None).and(Err(error)),
+                _ => Ok(skill),
+            }
+        };
+        let skill = blocking(change).await?;
         self.restock().await.map(|()| skill)
     }
 

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use roost_api::computer::NewComputer;
+use roost_api::computer::{Computer, NewComputer, State};
 use roost_api::conversation::{Conversation, ConversationChanges, OpenConversation, Status};
+use roost_api::node::{Action, Request};
 use roost_wire::guest::Control;
 use roost_wire::{Error, Kind, Result};
 
@@ -13,6 +14,7 @@ use super::progress::Progress;
 use super::workspace::{Remote, Workspace, check_branch, slug};
 use crate::App;
 use crate::db::User;
+use crate::process::Address;
 
 fn check_title(name: &str) -> Result<()> {
     if name.trim().is_empty() || name.chars().count() > 200 || name.contains(char::is_control) {
@@ -151,10 +153,16 @@ impl App {
         self.conversations.live(id).appended.send_replace(());
         let _ = self.conversations.changes.send(Change::Removed { user, id: id.clone() });
         let Ok(workspace) = Workspace::new(Arc::clone(self), conversation) else { return Ok(()) };
-        // This fails if the boot is over, and a stopped computer is not booted just to be tidied.
-        if (harness.boot.is_some() || turn.is_some())
-            && self.control(&harness.address(&workspace.computer), Control::Kill).await.is_ok()
-        {
+        if !harness.process.is_empty() {
+            let _ = self.control(&harness.address(&workspace.computer), Control::Kill).await;
+        }
+        if let Some(process) = turn.and_then(|turn| turn.chore) {
+            let chore = Address { computer: workspace.computer.clone(), process, boot: None };
+            let _ = self.control(&chore, Control::Kill).await;
+        }
+        // A stopped computer is not booted just to be tidied.
+        let show = Request::Act { id: workspace.computer.clone(), action: Action::Show };
+        if self.node.call::<Computer>(&show).await.is_ok_and(|computer| computer.state == State::Running) {
             let _ = workspace.forget_snapshots().await;
         }
         Ok(())

@@ -147,6 +147,11 @@ fn a_task_goes_from_a_private_repository_to_a_pull_request() {
         [json!({ "title": "Add", "body": "Not subtract.", "head": "fix/add", "base": "main" })]
     );
 
+    roost.sh("main", "cd project; git checkout -qB main");
+    let (status, refusal) = roost.http("POST", "conversations/main/pull-request", json!({ "title": "Add" }));
+    assert!(status == 409 && refusal["message"].as_str().unwrap().contains("on main itself"), "{refusal}");
+    assert_eq!(roost.upstream(&["rev-list", "--count", "main"]), "1");
+
     // The stand-in serves the same repository under any owner, but the token is lent for one.
     assert_ne!(
         roost.try_sh("main", "GIT_TERMINAL_PROMPT=0 git ls-remote https://github.com/other/project.git").code,

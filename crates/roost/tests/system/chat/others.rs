@@ -5,8 +5,8 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::json;
 
-use crate::support::Roost;
 use crate::support::model::{KEY, Model};
+use crate::support::{Roost, scaled};
 
 on_each_backend!(harnesses_and_skills_are_on_read_only_disks);
 
@@ -42,7 +42,10 @@ fn harnesses_and_skills_are_on_read_only_disks(backend: &'static str) {
         roost.json("agents").as_array().unwrap().iter().map(|agent| agent["ready"].clone()).collect();
     assert_eq!(ready, [false, true, true, true]);
     roost.ok("create a");
-    for agent in ["codex", "opencode"] {
+    assert_eq!(roost.sh("a", "/opt/roost/opencode/bin/opencode --version"), "1.19.5");
+    // Under emulation a turn of OpenCode's takes minutes.
+    let agents = if backend == "gvisor" { 2 } else { scaled(1, 2) };
+    for agent in ["codex", "opencode"].into_iter().take(agents) {
         assert_eq!(
             roost.chat(&format!("--computer a --agent {agent} --name {agent}"), "hi").ok(),
             "Told: hi. Saw: ."

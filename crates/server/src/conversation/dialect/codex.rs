@@ -143,9 +143,8 @@ fn hear_news(exchange: &mut Exchange, method: &str, params: &Value) {
         }
         "item/started" if is_main && item["type"] == "agentMessage" => exchange.said.push(Said::Paragraph),
         "item/completed" if is_main && item["type"] == "agentMessage" => {
-            if std::mem::replace(&mut exchange.state.turn.streaming, id.clone()) != id {
-                exchange.log(Body::Text { text: text(&item["text"]).into() });
-            }
+            let rest = if exchange.state.turn.streaming == id { "" } else { text(&item["text"]) };
+            exchange.log(Body::Text { text: rest.into() });
         }
         "item/started" => {
             let Some(call) = call_of(item) else { return };

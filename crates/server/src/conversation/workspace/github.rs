@@ -190,7 +190,11 @@ impl Workspace {
         let remote =
             Remote::parse(repository.ok_or_else(|| Error::conflict("the conversation has no repository"))?)?;
         let (name, token) = (repository_of(&remote)?, app.github_token(user).await?);
-        let head = self.push(None).await?;
+        let base = match &conversation.branch {
+            Some(branch) => branch.clone(),
+            None => text(&app.ask_github(&token, &format!("/repos/{name}"), None).await?["default_branch"]),
+        };
+        let head = self.push(None, Some(&base)).await?;
         let owner = name.split('/').next().unwrap_or_default();
         let find = format!(
             "/repos/{name}/pulls?head={owner}:{}",
@@ -199,10 +203,6 @@ impl Workspace {
         if let Some(url) = app.ask_github(&token, &find, None).await?[0]["html_url"].as_str() {
             return Ok(url.to_owned());
         }
-        let base = match &conversation.branch {
-            Some(branch) => branch.clone(),
-            None => text(&app.ask_github(&token, &format!("/repos/{name}"), None).await?["default_branch"]),
-        };
         let new = json!({ "title": title, "body": body, "head": head, "base": base });
         Ok(text(&app.ask_github(&token, &format!("/repos/{name}/pulls"), Some(new)).await?["html_url"]))
     }

@@ -8,7 +8,9 @@ mod remote;
 mod settings;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use roost_api::conversation::{Author, Body, Conversation, Diff, Status};
@@ -164,15 +166,17 @@ impl Workspace {
         let busy = || Error::conflict("an agent is at work in this folder").hint("stop it, or wait for it");
         for other in db.conversations_on(&self.computer).await? {
             let (_, other) = db.conversation_with_id(&other).await?;
-            if other.folder == *folder && matches!(other.status, Status::Working | Status::NeedsYou) {
+            let (ours, theirs) = (Path::new(folder), Path::new(&other.folder));
+            if (ours.starts_with(theirs) || theirs.starts_with(ours))
+                && matches!(other.status, Status::Working | Status::NeedsYou)
+            {
                 return Err(busy());
             }
         }
         // A message that comes meanwhile waits for the files.
         let live = self.app.conversations.live(id);
-        let _working = tokio::time::timeout(std::time::Duration::from_secs(5), live.working.lock())
-            .await
-            .map_err(|_| busy())?;
+        let _working =
+            tokio::time::timeout(Duration::from_secs(5), live.working.lock()).await.map_err(|_| busy())?;
         let Some(Body::TurnEnded { snapshot: Some(snapshot), .. }) = db.end_of(id, message).await? else {
             return Err(Error::conflict("there is no snapshot from before that message's turn"));
         };
@@ -197,10 +201,10 @@ impl Workspace {
         object_id(&self.run(command, message.into(), "cannot commit").await?)
     }
 
-    /// Returns the branch.
-    pub async fn push(&self, rename: Option<&str>) -> Result<String> {
+    /// Returns the branch, which must not be the one to `avoid`.
+    pub async fn push(&self, rename: Option<&str>, avoid: Option<&str>) -> Result<String> {
         rename.map(check_branch).transpose()?;
-        let command = self.command(&["push", rename.unwrap_or_default()], 30);
+        let command = self.command(&["push", rename.unwrap_or_default(), avoid.unwrap_or_default()], 30);
         let pushed = self.run(command, Bytes::new(), "cannot push").await.map_err(|error| {
             error.hint("a push needs the conversation to have a repository, and GitHub connected or a secret for its host")
         })?;

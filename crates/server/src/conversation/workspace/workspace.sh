@@ -137,8 +137,9 @@ commit() { # The message is on stdin.
     git rev-parse HEAD
 }
 
-push() { # [NEW_NAME]
+push() { # NEW_NAME AVOIDED, each of which may be empty
     use_repository
+    [ "$(git symbolic-ref --short HEAD)" != "$2" ] || fail "the work is on $2 itself, and needs a branch of its own"
     [ -z "$1" ] || git branch --move "$1"
     git push --quiet --set-upstream origin HEAD >&2
     git symbolic-ref --short HEAD

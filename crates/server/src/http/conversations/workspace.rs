@@ -38,7 +38,7 @@ async fn push(
     Theirs(conversation): Theirs,
     Given(new): Given<NewPush>,
 ) -> Answer<Json<Pushed>> {
-    Ok(Json(Pushed { branch: Workspace::new(app, &conversation)?.push(new.branch.as_deref()).await? }))
+    Ok(Json(Pushed { branch: Workspace::new(app, &conversation)?.push(new.branch.as_deref(), None).await? }))
 }
 
 async fn pull_request(
