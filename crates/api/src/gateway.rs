@@ -69,6 +69,7 @@ pub struct Usage {
     pub tokens: Tokens,
     /// Those of the cache's writes that last an hour, and cost more.
     pub long_writes: u64,
+    pub searches: u64,
 }
 
 /// From the node, in a datagram with the TCP listener of the computer's namespace, its DNS sockets

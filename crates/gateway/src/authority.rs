@@ -28,10 +28,15 @@ pub struct Authority {
 
 impl Authority {
     pub fn generate() -> Result<Self> {
-        let (name, key) = (format!("roost gateway {}", roost_wire::random_hex::<4>()), KeyPair::generate()?);
+        let (name, key) = (format!("roost gateway {}", roost_wire::random_hex::<4>()), new_key()?);
         let certificate = describe(&name).self_signed(&key)?.pem();
         Ok(Self { name, certificate, key: key.serialize_pem() })
     }
+}
+
+/// On P-256, whose handshakes cost both ends a small part of those on the default curve.
+fn new_key() -> Result<KeyPair> {
+    Ok(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)?)
 }
 
 fn describe(name: &str) -> CertificateParams {
@@ -52,7 +57,7 @@ pub struct Certificates {
 impl Certificates {
     pub fn new(authority: &Authority) -> Result<Self> {
         let issuer = Issuer::new(describe(&authority.name), KeyPair::from_pem(&authority.key)?);
-        Ok(Self { issuer, key: KeyPair::generate()?, issued: Mutex::default() })
+        Ok(Self { issuer, key: new_key()?, issued: Mutex::default() })
     }
 
     pub fn config_for(&self, host: &str) -> Result<Arc<ServerConfig>> {

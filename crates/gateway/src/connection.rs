@@ -55,6 +55,12 @@ impl Connection {
         permit.is_uninspected() || (!is_http && policy.secrets_for(target).next().is_none())
     }
 
+    /// For one that is no tunnel: whether it is HTTP or nothing, rather than simply not allowed.
+    fn must_be_read(&self) -> bool {
+        self.site.gateway.upstreams.read().speaks_http(&self.target)
+            || self.site.computer.policy().reaches(&self.target)
+    }
+
     async fn tunnel(self: Arc<Self>, stream: TcpStream, already_read: Vec<u8>) -> Result<()> {
         self.cut.run_until_cancelled(tunnel::open(&self, stream, already_read)).await.unwrap_or(Ok(()))
     }
@@ -99,21 +105,24 @@ pub async fn serve(site: Arc<Site>, mut stream: TcpStream) -> Result<()> {
         if connection.is_tunnel() {
             return connection.tunnel(stream, Vec::new()).await;
         }
-        let is_expected = port == 80 || site.computer.policy().reaches(&connection.target);
-        let mut start = [0; 4];
-        let _ = timeout(if is_expected { PATIENCE } else { GLANCE }, stream.peek(&mut start)).await;
+        let (is_read, mut start) = (connection.must_be_read(), [0; 4]);
+        let _ = timeout(if is_read { PATIENCE } else { GLANCE }, stream.peek(&mut start)).await;
+        let is_method = start.iter().all(|byte| byte.is_ascii_uppercase() || *byte == b' ');
         match start {
             [TLS_HANDSHAKE, ..] if port != 80 => {}
-            [b'A'..=b'Z', b'A'..=b'Z', b'A'..=b'Z', b'A'..=b'Z' | b' '] => {
-                return connection.http(stream, false).await;
-            }
+            _ if is_read || is_method => return connection.http(stream, start == *b"PRI ").await,
+            // It is about to be refused, unless the user has allowed it once.
             _ => return connection.tunnel(stream, Vec::new()).await,
         }
     }
 
     let (hello, bytes) = timeout(PATIENCE, read_hello(&mut stream)).await??;
     let connection = connection(hello.client_hello().server_name().map_or(Ok(host), host_name)?, true);
-    if connection.is_tunnel() {
+    let offers_http = hello
+        .client_hello()
+        .alpn()
+        .is_some_and(|mut offered| offered.any(|name| matches!(name, b"h2" | b"http/1.1")));
+    if connection.is_tunnel() || !(offers_http || connection.must_be_read()) {
         return connection.tunnel(stream, bytes).await;
     }
     drop(bytes);

@@ -32,6 +32,9 @@ const KEPT_FAMILIES: [&str; 2] = ["accept-", "if-"];
 const SIGN_IN_PARAMETERS: [&str; 5] =
     ["access_token", "bearer_token", "client_secret", "job_token", "private_token"];
 
+/// Here `token` signs one file's address, which the API hands out for a private repository.
+const SIGNS_WITH_TOKEN: &str = "raw.githubusercontent.com";
+
 /// A container registry wants a token even from nobody. These are where each gets it from.
 const TOKEN_SERVICES: [(&str, &str); 4] = [
     ("auth.docker.io", "/token"),
@@ -56,7 +59,7 @@ pub async fn forward(
     let token = request.headers().get(header::AUTHORIZATION).filter(is_anonymous).cloned();
     strip_headers(request.headers_mut());
     request.headers_mut().extend(token.map(|token| (header::AUTHORIZATION, token)));
-    strip_parameters(request.uri_mut())?;
+    strip_parameters(request.uri_mut(), host)?;
     if !TOKEN_SERVICES.contains(&(host, request.uri().path())) {
         return secrets::forward(flight, permit, request).await;
     }
@@ -84,10 +87,12 @@ fn strip_headers(headers: &mut HeaderMap) {
 }
 
 /// The rest of the query stays as it is, since downloads are often signed.
-fn strip_parameters(uri: &mut Uri) -> Result<()> {
+fn strip_parameters(uri: &mut Uri, host: &str) -> Result<()> {
+    let is_credential =
+        |name: &str| SIGN_IN_PARAMETERS.contains(&name) || (name == "token" && host != SIGNS_WITH_TOKEN);
     let signs_in = |pair: &&str| {
         url::form_urlencoded::parse(pair.replace(';', "&").as_bytes())
-            .any(|(name, _)| SIGN_IN_PARAMETERS.contains(&&*name.to_lowercase()))
+            .any(|(name, _)| is_credential(&name.to_lowercase()))
     };
     let pairs = uri.query().unwrap_or_default().split('&');
     if pairs.clone().any(|pair| signs_in(&pair)) {

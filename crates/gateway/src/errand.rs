@@ -1,5 +1,6 @@
 //! The server's own requests, which meet the same dialler and routes as a guest's.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,8 +11,8 @@ use roost_wire::{Context, Error, Result};
 
 use crate::Gateway;
 use crate::body::Body;
-use crate::policy::Target;
-use crate::upstream::Upstream;
+use crate::policy::{Policy, Target};
+use crate::upstream::Pool;
 
 const DEADLINE: Duration = Duration::from_secs(30);
 const MAX_ANSWER: usize = 16 << 20;
@@ -42,8 +43,8 @@ async fn send(gateway: &Gateway, Fetch { method, url, headers, body }: Fetch) ->
     if !request.method().is_safe() {
         request.headers_mut().insert(header::CONTENT_LENGTH, body.len().into());
     }
-    let upstream = Upstream::new(gateway.upstreams.read().origin(&target, None));
-    let (head, body) = upstream.send(&gateway.outside, request, |_| false, drop).await?.into_parts();
+    let upstream = Pool::default().upstream(&Arc::new(Policy::closed()), &gateway.upstreams(), &target, None);
+    let (head, body) = upstream.send(&gateway.outside, request, |_| false, |_, _| Ok(())).await?.into_parts();
     let body = body.gather(MAX_ANSWER).await?;
     let body = body
         .map_err(|_| Error::failed(format_args!("{target} answered with over {} MiB", MAX_ANSWER >> 20)))?;

@@ -6,16 +6,18 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use roost_api::network::{Activity, Decision, Traffic};
-use roost_wire::{Error, Kind};
+use roost_wire::{Error, Kind, Result};
 use slab::Slab;
 
 use crate::connection::Connection;
 use crate::policy::{Line, Permit};
+use crate::refusal::forbidden;
 use crate::secrets::Secret;
 use crate::upstream::Origin;
 
 /// One that lasts longer is logged while it is still open, too.
 const LONG: Duration = Duration::from_secs(1);
+const CUT: &str = "it was cut by a change of policy";
 const MAX_TEXT: usize = 256;
 
 #[derive(Default)]
@@ -33,7 +35,7 @@ impl Flights {
     /// Cuts those that would not be let through today as they were.
     pub fn review(&self) {
         for flight in self.all().into_iter().filter(|flight| !flight.still_holds()) {
-            flight.fail(&Error::failed("it was cut by a change of policy"));
+            flight.fail(&Error::failed(CUT));
             flight.connection.cut.cancel();
         }
     }
@@ -111,8 +113,13 @@ impl Flight {
         self.state.lock().secrets = secrets;
     }
 
-    pub fn reached(&self, origin: &Arc<Origin>, address: Option<IpAddr>) {
+    /// Fails if the policy has turned against it while it was being dialled.
+    pub fn reached(&self, origin: &Arc<Origin>, address: Option<IpAddr>, is_new: bool) -> Result<()> {
         self.state.lock().reached = Some((Arc::clone(origin), address));
+        let Connection { site, target, .. } = &*self.connection;
+        let is_barred = || address.is_some_and(|address| site.computer.policy().bars(address, target.port));
+        let holds = if is_new { self.still_holds() } else { !is_barred() };
+        holds.then_some(()).ok_or_else(|| forbidden(CUT))
     }
 
     pub fn answered(&self, status: u16) {

@@ -120,6 +120,10 @@ impl Gateway {
         Ok(())
     }
 
+    fn upstreams(&self) -> Arc<Upstreams> {
+        Arc::clone(&self.upstreams.read())
+    }
+
     fn computer(&self, id: &str) -> Arc<Computer> {
         let new = || Arc::new(Computer::new(id, &self.traffic));
         Arc::clone(self.computers.lock().entry(id.to_owned()).or_insert_with(new))

@@ -20,10 +20,13 @@ use crate::secrets::{self, Scrubber};
 use crate::{downloads, model, tunnel};
 
 /// For one computer. With its connections and their buffers, this bounds the memory that it can take.
-const MAX_FLIGHTS: usize = 4096;
+const MAX_FLIGHTS: usize = 2048;
 
-pub async fn answer(connection: &Arc<Connection>, request: Request<Incoming>) -> Response<Body> {
-    let flight = Flight::begin(connection, Some(Line::of(&request)));
+pub async fn answer(connection: &Arc<Connection>, mut request: Request<Incoming>) -> Response<Body> {
+    // First, so that the policy judges the headers that will be sent.
+    let is_upgrade = is_upgrade(&request);
+    strip_hop_headers(request.headers_mut(), is_upgrade);
+    let flight = Flight::begin(connection, Some(Line::of(&request, is_upgrade)));
     let request = request.map(|body| Body::incoming(body, None).counted(&flight, Way::Out));
     let mut response = forward(&flight, request).await.unwrap_or_else(|error| {
         flight.fail(&error);
@@ -44,7 +47,6 @@ fn refuse(error: &Error) -> Response<Body> {
         Kind::Unauthorized => StatusCode::UNAUTHORIZED,
         Kind::Forbidden => StatusCode::FORBIDDEN,
         Kind::Conflict => StatusCode::MISDIRECTED_REQUEST,
-        Kind::Exhausted => StatusCode::TOO_MANY_REQUESTS,
         _ => StatusCode::BAD_GATEWAY,
     };
     response
@@ -57,6 +59,8 @@ async fn forward(flight: &Arc<Flight>, mut request: Request<Body>) -> Result<Res
         return Err(forbidden("the request has no path"));
     }
     if site.flights.count() > MAX_FLIGHTS {
+        // A refusal that is never read would take memory too.
+        flight.connection.cut.cancel();
         return Err(Error::new(
             Kind::Exhausted,
             format_args!("a computer may have {MAX_FLIGHTS} requests open"),
@@ -65,7 +69,6 @@ async fn forward(flight: &Arc<Flight>, mut request: Request<Body>) -> Result<Res
     let permit = refusal::permit(flight).await?;
     let is_upgrade = flight.line.as_ref().is_some_and(|line| line.is_upgrade);
     let guest = is_upgrade.then(|| hyper::upgrade::on(&mut request));
-    strip_hop_headers(request.headers_mut(), is_upgrade);
     request.headers_mut().remove(header::EXPECT);
 
     // Boxed, so that the plain request does not carry the others' state.
@@ -80,6 +83,12 @@ async fn forward(flight: &Arc<Flight>, mut request: Request<Body>) -> Result<Res
         tokio::spawn(join(Arc::clone(flight), guest, hyper::upgrade::on(&mut response), scrubber));
     }
     Ok(response)
+}
+
+fn is_upgrade(request: &Request<Incoming>) -> bool {
+    // HTTP/2 inside an upgraded connection would carry requests that nothing judged.
+    let is_safe = |to: &HeaderValue| !to.as_bytes().windows(2).any(|pair| pair.eq_ignore_ascii_case(b"h2"));
+    request.version() == Version::HTTP_11 && request.headers().get(header::UPGRADE).is_some_and(is_safe)
 }
 
 /// Every name in the request must be the one that its connection was made for.
@@ -98,15 +107,17 @@ fn check_names(request: &Request<Body>, target: &Target) -> Result<()> {
 /// Leaves what is meant for the far end, with its framing said in one way.
 pub fn strip_hop_headers(headers: &mut HeaderMap, is_upgrade: bool) {
     let upgrade = headers.remove(header::UPGRADE).filter(|_| is_upgrade);
+    // Any other wish in it is for a compression that nothing here would undo.
+    let takes_trailers = headers.remove(header::TE).is_some_and(|wishes| wishes == "trailers");
     if let header::Entry::Occupied(connection) = headers.entry(header::CONNECTION) {
-        let lists: Vec<_> = connection.remove_entry_mult().1.collect();
+        let lists: Vec<_> = connection.remove_entry_mult().1.filter(|list| list != "keep-alive").collect();
         let named = lists.iter().flat_map(|list| list.to_str().unwrap_or_default().split(','));
-        named
-            .map(str::trim)
-            .filter(|name| !name.eq_ignore_ascii_case("te"))
-            .for_each(|name| drop(headers.remove(name)));
+        named.for_each(|name| drop(headers.remove(name.trim())));
     }
     headers.remove(header::PROXY_AUTHORIZATION);
+    if takes_trailers {
+        headers.insert(header::TE, HeaderValue::from_static("trailers"));
+    }
     if headers.contains_key(header::TRANSFER_ENCODING) {
         headers.remove(header::CONTENT_LENGTH);
         headers.insert(header::TRANSFER_ENCODING, HeaderValue::from_static("chunked"));

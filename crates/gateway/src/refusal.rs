@@ -1,16 +1,11 @@
 //! Getting a permit, or else asking the user and telling the guest so.
 
-use std::time::Duration;
-
 use roost_api::gateway::Need;
 use roost_api::network::Rule;
 use roost_wire::{Error, Kind, Result};
 
 use crate::flight::Flight;
 use crate::policy::{Permit, Refusal};
-
-/// The least time between one computer's calls to the server about refusals.
-const ASK_INTERVAL: Duration = Duration::from_millis(10);
 
 pub fn forbidden(why: impl std::fmt::Display) -> Error {
     Error::new(Kind::Forbidden, why)
@@ -24,11 +19,10 @@ pub async fn permit(flight: &Flight) -> Result<Permit> {
         Err(refusal) => {
             let asking = connection.site.asking.lock().await;
             // Another request on this connection may have brought a pass meanwhile.
-            if let (Refusal::Unlisted(rule) | Refusal::Limited(rule), Err(_)) = (refusal, judge()) {
-                if connection.site.call(Need::Host((*rule).clone())).await?.rx.reply().await? {
-                    connection.passes.lock().push(*rule);
-                }
-                tokio::time::sleep(ASK_INTERVAL).await;
+            if let (Refusal::Unlisted(rule) | Refusal::Limited(rule), Err(_)) = (refusal, judge())
+                && connection.site.call(Need::Host((*rule).clone())).await?.rx.reply().await?
+            {
+                connection.passes.lock().push(*rule);
             }
             drop(asking);
             judge().map_err(|refusal| explain(flight, refusal))?

@@ -14,6 +14,7 @@ use roost_wire::channel::Stream;
 use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio::sync::{Notify, oneshot};
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 
 use crate::computer::Computer;
 use crate::downloads::AnonymousTokens;
@@ -28,6 +29,10 @@ pub const PATIENCE: Duration = Duration::from_secs(30);
 /// How long a line may wait to be written to the audit log.
 const LOG_DELAY: Duration = Duration::from_millis(200);
 
+const CALL_INTERVAL: Duration = Duration::from_millis(10);
+/// How much unused time can be made up for at once.
+const CALL_BURST: Duration = Duration::from_millis(500);
+
 pub struct Site {
     pub gateway: Arc<Gateway>,
     pub computer: Arc<Computer>,
@@ -37,8 +42,10 @@ pub struct Site {
     pub flights: Flights,
     pub anonymous_tokens: AnonymousTokens,
     pub model_limits: model::Limits,
-    /// Held while the server is told of a refusal, so that a flood of them stays here.
+    /// Held while the server is asked about a refusal.
     pub asking: tokio::sync::Mutex<()>,
+    /// When the server may next be called, so that a flood stays here.
+    next_call: tokio::sync::Mutex<Instant>,
     /// There is something for the audit log.
     pub stirred: Notify,
 }
@@ -59,6 +66,7 @@ pub fn open(
         anonymous_tokens: AnonymousTokens::default(),
         model_limits: model::Limits::default(),
         asking: Default::default(),
+        next_call: (Instant::now() - CALL_BURST).into(),
         stirred: Notify::new(),
     });
     let (open, closed) = oneshot::channel();
@@ -90,7 +98,6 @@ impl Site {
         policy.wait_for(Option::is_some).await?;
         let enforce = async {
             while policy.changed().await.is_ok() {
-                self.pool.clear();
                 self.flights.review();
             }
         };
@@ -122,6 +129,12 @@ impl Site {
     }
 
     pub async fn call(&self, need: Need) -> Result<Stream> {
+        let mut next = self.next_call.lock().await;
+        if *next > Instant::now() {
+            tokio::time::sleep_until(*next).await;
+        }
+        *next = (Instant::now() - CALL_BURST).max(*next) + CALL_INTERVAL;
+        drop(next);
         self.gateway.server.wait().await.request(&Call { computer: self.computer.id.clone(), need }).await
     }
 }

@@ -83,8 +83,8 @@ impl Network {
         // Whoever denies a whole host means its ports and paths too.
         let is_whole =
             verb == Verb::Deny && rule.scope == Scope::All && rule.ports.is_none() && rule.path.is_empty();
-        self.allow.retain(|known| !(rule.replaces(known) || (is_whole && known.hosts == rule.hosts)));
-        self.deny.retain(|known| !rule.replaces(known));
+        self.allow.retain(|known| !(rule.replaces(known, verb) || (is_whole && known.hosts == rule.hosts)));
+        self.deny.retain(|known| !rule.replaces(known, verb));
         match (verb, self.allow.len() + self.deny.len()) {
             (Verb::Forget, left) if left == before => {
                 return Err(Error::not_found(format_args!("there is no rule for {rule}"))

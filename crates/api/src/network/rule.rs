@@ -10,7 +10,7 @@ use roost_wire::{Error, Result};
 use schemars::{JsonSchema, Schema, SchemaGenerator};
 use serde::{Deserialize, Serialize};
 
-use super::{host_name, is_public};
+use super::{Verb, host_name, is_public};
 
 const MAX_LENGTH: usize = 1024;
 
@@ -48,12 +48,15 @@ pub enum Hosts {
 }
 
 impl Rule {
-    pub(super) fn replaces(&self, older: &Self) -> bool {
+    /// Allowing some requests takes the place of a word on all, but denying some is an exception to it.
+    pub(super) fn replaces(&self, older: &Self, verb: Verb) -> bool {
         let ports = |rule: &Self| rule.ports.clone().unwrap_or(443..=443);
         let is_same_place =
             (&self.hosts, ports(self), &self.path) == (&older.hosts, ports(older), &older.path);
         is_same_place
-            && (self.scope == older.scope || self.covers_every_request() || older.covers_every_request())
+            && (self.scope == older.scope
+                || self.covers_every_request()
+                || (verb == Verb::Allow && older.covers_every_request()))
     }
 
     /// Whether it plainly speaks of all that a request's rule does.

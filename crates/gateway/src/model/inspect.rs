@@ -15,7 +15,7 @@ use crate::refusal::forbidden;
 
 /// The starts of the types of tools that run in the guest, or that reach no address of the guest's
 /// choosing. Anthropic's web search, which has a date, reads only an index. OpenAI's can open pages.
-const TOOLS_THAT_STAY_IN: [&str; 13] = [
+const TOOLS_THAT_STAY_IN: [&str; 12] = [
     "function",
     "custom",
     "namespace",
@@ -27,7 +27,6 @@ const TOOLS_THAT_STAY_IN: [&str; 13] = [
     "computer",
     "memory_",
     "code_execution_",
-    "image_generation",
     "advisor_",
 ];
 

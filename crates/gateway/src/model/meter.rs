@@ -1,6 +1,8 @@
 //! Reads what a response says that it used, from its event stream or its one JSON document.
 //!
-//! A guest can hang up before the count comes, or not ask for one. Then sizes stand in for it.
+//! A guest can hang up before the count comes, or not ask for one. Then sizes and time stand in for it.
+
+use std::time::Instant;
 
 use roost_api::gateway::{Api, Usage};
 use roost_api::spending::Tokens;
@@ -13,24 +15,31 @@ const BYTES_IN_A_TOKEN: usize = 4;
 /// About what an event holds besides its text.
 const EVENT_OVERHEAD: usize = 100;
 
+/// A model may think, or write an answer that is not streamed, with nothing to show for it.
+const UNSEEN_IN_A_SECOND: u64 = 100;
+const MAX_UNSEEN: u64 = 64_000;
+
 pub struct Meter {
+    started: Instant,
     usage: Usage,
     /// The line that is arriving, or all so far of a document.
     pending: Vec<u8>,
     is_stream: Option<bool>,
     guessed_output: u64,
-    is_final: bool,
+    /// Whether the last count was the final one, if there was any.
+    is_final: Option<bool>,
 }
 
 impl Meter {
     pub fn new(api: Api, Summary { model, size }: Summary) -> Self {
         let tokens = Tokens { input: (size / BYTES_IN_A_TOKEN) as u64, ..Tokens::default() };
         Self {
-            usage: Usage { api, model, tokens, long_writes: 0 },
+            usage: Usage { api, model, tokens, long_writes: 0, searches: 0 },
             pending: Vec::new(),
             is_stream: None,
             guessed_output: 0,
-            is_final: false,
+            is_final: None,
+            started: Instant::now(),
         }
     }
 
@@ -50,9 +59,13 @@ impl Meter {
         if !last.is_empty() {
             self.read(last.strip_prefix(b"data:").unwrap_or(&last));
         }
-        if !self.is_final {
-            self.usage.tokens.output = self.usage.tokens.output.max(self.guessed_output);
-        }
+        let unseen = (self.started.elapsed().as_secs() * UNSEEN_IN_A_SECOND).min(MAX_UNSEEN);
+        let least = match self.is_final {
+            Some(true) => 0,
+            Some(false) => self.guessed_output,
+            None => self.guessed_output.max(unseen),
+        };
+        self.usage.tokens.output = self.usage.tokens.output.max(least);
         self.usage
     }
 
@@ -69,7 +82,7 @@ impl Meter {
         };
         let count =
             |pointers: &[&str]| pointers.iter().find_map(|pointer| about["usage"].pointer(pointer)?.as_u64());
-        let Usage { tokens, long_writes, model, .. } = &mut self.usage;
+        let Usage { tokens, long_writes, searches, model, .. } = &mut self.usage;
         // The provider's word, since a request may name two models or an alias.
         if let Some(name) = about["model"].as_str().filter(|name| (1..100).contains(&name.len())) {
             name.clone_into(model);
@@ -83,11 +96,12 @@ impl Meter {
             (&mut tokens.output, count(&["/output_tokens", "/completion_tokens"])),
             (&mut tokens.cache_read, cached.or(count(&["/cache_read_input_tokens"]))),
             (&mut tokens.cache_write, count(&["/cache_creation_input_tokens"])),
+            (searches, count(&["/server_tool_use/web_search_requests"])),
             (long_writes, count(&["/cache_creation/ephemeral_1h_input_tokens"])),
         ] {
             *total = said.map_or(*total, |said| said.min(u32::MAX.into()));
         }
-        self.is_final = said["type"] != "message_start";
+        self.is_final = Some(said["type"] != "message_start");
     }
 }
 

@@ -90,7 +90,8 @@ pub async fn forward(
 
     let (mut scrubber, is_http1) = (Scrubber::default(), request.version() != Version::HTTP_2);
     let sent = async {
-        let upstreams = site.gateway.upstreams.read().clone();
+        // The key and its host come from the same settings.
+        let upstreams = site.gateway.upstreams();
         let model = upstreams
             .model(api)
             .ok_or_else(|| forbidden("no model is set").hint("See `roost model set`."))?;
@@ -100,7 +101,7 @@ pub async fn forward(
             .insert(if api == Api::Anthropic { API_KEY } else { header::AUTHORIZATION }, model.key.clone());
         ask_for_plain(headers);
         scrubber.add(&model.needles);
-        upstream::send(flight, permit, request).await
+        upstream::send(flight, permit, &upstreams, request).await
     };
     let sent = sent.await;
     if let Some(bill) =

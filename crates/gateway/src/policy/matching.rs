@@ -6,12 +6,20 @@
 use std::net::IpAddr;
 use std::ops::RangeInclusive;
 
-use http::{Method, Request, Uri, Version, header};
+use http::{Method, Request, Uri, header};
 use hyper::body::Body;
 use percent_encoding::percent_decode;
 use roost_api::network::{Hosts, Rule, Scope, is_public};
 
 use super::Target;
+
+const NOT_FORMS: [&str; 3] = [
+    "application/x-git-upload-pack-request",
+    "application/x-git-receive-pack-request",
+    "application/vnd.git-lfs+json",
+];
+/// Every install asks for advisories at one of these.
+const NPM_AUDITS: [&str; 2] = ["/-/npm/v1/security/advisories/bulk", "/-/npm/v1/security/audits/quick"];
 
 /// What the policy sees of a request.
 pub struct Line {
@@ -19,38 +27,48 @@ pub struct Line {
     pub uri: Uri,
     pub is_upgrade: bool,
     pub has_body: bool,
-    /// Its body says that it is no form, which some servers would take another method from.
-    pub is_git: bool,
+    /// Its body says that it is no form, from which some servers would take a credential or a method.
+    pub is_no_form: bool,
 }
 
 impl Line {
-    pub fn of(request: &Request<impl Body>) -> Self {
-        let headers = request.headers();
-        // HTTP/2 inside an upgraded connection would carry requests that nothing judged.
-        let is_upgrade = request.version() == Version::HTTP_11
-            && headers
-                .get(header::UPGRADE)
-                .is_some_and(|to| !to.as_bytes().to_ascii_lowercase().windows(2).any(|pair| pair == b"h2"));
-        let is_git = |kind: &header::HeaderValue| {
-            [&b"application/x-git-"[..], b"application/vnd.git-lfs"]
-                .iter()
-                .any(|start| kind.as_bytes().starts_with(start))
+    pub fn of(request: &Request<impl Body>, is_upgrade: bool) -> Self {
+        let is_known = |kind: &header::HeaderValue| {
+            let kind = kind.to_str().unwrap_or_default();
+            NOT_FORMS.contains(&kind.strip_suffix("; charset=utf-8").unwrap_or(kind))
         };
-        let mut kinds = headers.get_all(header::CONTENT_TYPE).iter();
-        let is_git = kinds.next().is_some_and(is_git) && kinds.next().is_none();
+        let mut kinds = request.headers().get_all(header::CONTENT_TYPE).iter();
+        let is_no_form = kinds.next().is_some_and(is_known) && kinds.next().is_none();
         let has_body = !request.body().is_end_stream();
-        Self { method: request.method().clone(), uri: request.uri().clone(), is_upgrade, has_body, is_git }
+        Self {
+            method: request.method().clone(),
+            uri: request.uri().clone(),
+            is_upgrade,
+            has_body,
+            is_no_form,
+        }
     }
 
     fn is_read(&self) -> bool {
         matches!(self.method, Method::GET | Method::HEAD) && !self.has_body && !self.is_upgrade
     }
 
-    fn is_git_post(&self, endings: &[&str]) -> bool {
-        self.method == Method::POST
-            && self.is_git
-            && self.uri.query().is_none()
-            && endings.iter().any(|ending| self.uri.path().ends_with(ending))
+    fn is_git_post(&self) -> bool {
+        self.method == Method::POST && self.is_no_form && self.uri.query().is_none()
+    }
+
+    /// Whether it only asks, although with a body. An API's last part is often a name of the caller's choosing.
+    fn is_query(&self, hosts: &Hosts) -> bool {
+        let path = self.uri.path();
+        let is_api = || {
+            matches!(hosts, Hosts::Name(name) if name.starts_with("api."))
+                || climbs(&segments(path))
+                || segments(path).first().is_some_and(|first| first == b"api")
+        };
+        let is_fetch = ["/git-upload-pack", "/info/lfs/objects/batch"].iter().any(|end| path.ends_with(end));
+        (self.is_git_post() && is_fetch && !is_api())
+            || (self.method == Method::POST
+                && self.uri.path_and_query().is_some_and(|whole| NPM_AUDITS.contains(&whole.as_str())))
     }
 
     /// The repository, if this is part of a push.
@@ -85,11 +103,11 @@ pub fn admits(rule: &Rule, line: Option<&Line>) -> bool {
         Scope::All | Scope::Uninspected => true,
         Scope::Methods(methods) => !line.is_upgrade && methods.iter().any(|method| line.method == **method),
         Scope::Fetch if line.is_read() => line.pushes_to().is_none(),
-        Scope::Fetch => line.is_git_post(&["/git-upload-pack", "/info/lfs/objects/batch"]),
+        Scope::Fetch => line.is_query(&rule.hosts),
         Scope::Push if rest == "/info/refs" => line.is_read(),
         Scope::Push => {
             rest.starts_with("/info/lfs/")
-                || (line.is_git_post(&[""]) && ["/git-upload-pack", "/git-receive-pack"].contains(&rest))
+                || (line.is_git_post() && ["/git-upload-pack", "/git-receive-pack"].contains(&rest))
         }
     }
 }

@@ -24,8 +24,13 @@ fn check(policy: &Policy, cases: &str) {
         let uri: http::Uri = format!("https://{place}").parse().unwrap();
         let target =
             Target { host: uri.host().unwrap().into(), port: uri.port_u16().unwrap_or(443), is_tls: true };
-        let line =
-            Line { method: method.parse().unwrap(), uri, is_upgrade: false, has_body: false, is_git: true };
+        let line = Line {
+            method: method.parse().unwrap(),
+            uri,
+            is_upgrade: false,
+            has_body: false,
+            is_no_form: true,
+        };
         let verdict = match policy.authorize(&target, Some(&line).filter(|_| method != "TCP"), &[]) {
             Ok(Permit(Access::Model { may_browse, .. })) => {
                 if may_browse { "browsing model" } else { "model" }.into()
@@ -64,6 +69,8 @@ fn trusted_hosts_take_nothing_but_pushes_to_named_repositories() {
         &policy(network(None, &["push github.com/me/mine"]), Network::default()),
         "POST github.com/a/b.git/git-upload-pack -> anonymous
         POST github.com/api/files/git-upload-pack?content=x -> ask POST github.com/api/files/git-upload-pack
+        POST gitlab.com//API/v4/files/git-upload-pack -> unreachable
+        POST api.github.com/x/git-upload-pack -> ask POST api.github.com/x/git-upload-pack
         PUT github.com/a/b -> ask PUT github.com/a/b
         PUT github.com/$(x) -> unreachable
         GET github.com/a/b.git/info/refs?service=git-receive-pack -> ask push github.com/a/b
@@ -132,7 +139,8 @@ fn no_spelling_of_a_path_gets_round_a_rule() {
     ] {
         let (uri, target) =
             (format!("/{path}").parse().unwrap(), Target { host: "a.test".into(), port: 443, is_tls: true });
-        let line = Line { method: http::Method::GET, uri, is_upgrade: false, has_body: false, is_git: false };
+        let line =
+            Line { method: http::Method::GET, uri, is_upgrade: false, has_body: false, is_no_form: false };
         assert!(policy.authorize(&target, Some(&line), &[]).is_err(), "{path}");
     }
     for path in ["admin", "ADMIN/x", "/admin", "./admin", "%61dmin", "x/../admin", "admin;x", "admin%2fx"] {

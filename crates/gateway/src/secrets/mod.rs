@@ -72,7 +72,8 @@ pub async fn forward(
     request: Request<Body>,
 ) -> Result<(Response<Body>, Scrubber)> {
     if bound(flight).is_empty() {
-        return Ok((upstream::send(flight, permit, request).await?, Scrubber::default()));
+        let upstreams = flight.connection.site.gateway.upstreams();
+        return Ok((upstream::send(flight, permit, &upstreams, request).await?, Scrubber::default()));
     }
     Box::pin(forward_with_secrets(flight, permit, request)).await
 }
@@ -127,7 +128,7 @@ async fn send(
     }
     flight.carries(secrets);
     bound(flight).iter().for_each(|secret| scrubber.add(&secret.needles));
-    upstream::send(flight, permit, request).await
+    upstream::send(flight, permit, &flight.connection.site.gateway.upstreams(), request).await
 }
 
 async fn refresh(flight: &Flight, secrets: &[Arc<Secret>], is_stale: impl Fn(u64) -> bool) -> Result<()> {

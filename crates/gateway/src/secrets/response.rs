@@ -43,6 +43,13 @@ pub async fn scrubbed(
     if body.is_end_stream() {
         return Ok(Response::from_parts(head, body));
     }
+    if ["grpc-encoding", "connect-content-encoding"]
+        .into_iter()
+        .any(|name| head.headers.get(name).is_some_and(|encoding| encoding != "identity"))
+    {
+        return Err(Error::failed("compressed messages cannot be checked for secrets")
+            .hint("Turn the client's compression off."));
+    }
     let Some(encoding) = Encoding::of(&head.headers).map_err(Error::failed)? else {
         return Ok(Response::from_parts(head, masked(body.into_stream(), scrubber)));
     };

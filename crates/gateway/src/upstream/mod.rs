@@ -2,6 +2,7 @@
 
 mod buffered;
 mod dial;
+mod links;
 mod pool;
 
 use std::collections::HashMap;
@@ -18,7 +19,8 @@ use url::{Host, Position, Url};
 
 pub use self::buffered::Buffered;
 pub use self::dial::Outside;
-pub use self::pool::{HTTP1_BUFFER, Lease, MAX_STREAMS, Pool, Upstream, send};
+pub use self::links::{HTTP1_BUFFER, Lease, MAX_STREAMS};
+pub use self::pool::{Pool, send};
 use crate::policy::Target;
 use crate::secrets::Needles;
 

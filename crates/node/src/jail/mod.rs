@@ -66,14 +66,14 @@ pub(crate) struct Program {
     pub inherits: Vec<OwnedFd>,
 }
 
-pub(crate) struct Jail {
+pub struct Jail {
     keeper: OwnedFd,
     root: OwnedFd,
 }
 
 impl Jail {
     /// `folder` gets the records by which [`Jail::find`] and [`Jail::evict`] work after a crash.
-    pub fn start(
+    pub(crate) fn start(
         folder: &Path,
         keeper: &Path,
         console: File,

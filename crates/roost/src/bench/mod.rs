@@ -1,5 +1,6 @@
 //! `roost bench`. Each round times roost and then its peer, so that both meet the same machine.
 
+mod gateway;
 mod message;
 mod rig;
 
@@ -22,20 +23,27 @@ pub struct Options {
     rounds: u32,
 }
 
-/// Each benchmark, with the least ratio that it should reach.
-const BENCHMARKS: [(&str, f64); 12] = [
-    ("create", 3.0),
-    ("create-cli", 3.0),
-    ("exec", 2.0),
-    ("exec-cli", 2.0),
-    ("create-unpooled", 1.0 / 1.2),
-    ("wake", 1.0 / 1.2),
-    ("sleep", 1.0 / 1.2),
-    ("fork", 1.0 / 1.2),
-    ("cold-boot", 1.0 / 1.2),
-    ("message-wake", 5.0),
-    ("idle-memory", 1.0 / 1.2),
-    ("idle-overhead", 1.0),
+/// Each benchmark, with its unit and the least ratio that it should reach.
+const BENCHMARKS: [(&str, &str, f64); 19] = [
+    ("create", "ms", 3.0),
+    ("create-cli", "ms", 3.0),
+    ("exec", "ms", 2.0),
+    ("exec-cli", "ms", 2.0),
+    ("create-unpooled", "ms", 1.0 / 1.2),
+    ("wake", "ms", 1.0 / 1.2),
+    ("sleep", "ms", 1.0 / 1.2),
+    ("fork", "ms", 1.0 / 1.2),
+    ("cold-boot", "ms", 1.0 / 1.2),
+    ("message-wake", "ms", 5.0),
+    ("idle-memory", "MiB", 1.0 / 1.2),
+    ("idle-overhead", "MiB", 1.0),
+    ("gateway", "requests/s", 1.0),
+    ("gateway-http2", "requests/s", 1.0),
+    ("gateway-mitmproxy", "requests/s", 10.0),
+    ("gateway-large", "MiB/s", 1.0),
+    ("gateway-guest", "MiB/s", 1.0 / 1.2),
+    ("gateway-event", "ms", 1.0),
+    ("gateway-streams", "MiB", 1.0),
 ];
 
 /// One round: roost's figure, and the peer's if it has one here.
@@ -59,34 +67,36 @@ struct Row {
 }
 
 pub async fn run(options: Options, output: Output) -> Result<()> {
-    if let Some(unknown) = options.names.iter().find(|name| BENCHMARKS.iter().all(|(known, _)| known != name))
-    {
-        let known = BENCHMARKS.map(|(name, _)| name).join(", ");
+    let known = BENCHMARKS.map(|(name, ..)| name);
+    if let Some(unknown) = options.names.iter().find(|name| !known.contains(&name.as_str())) {
         return Err(Error::invalid(format_args!("there is no benchmark {unknown:?}"))
-            .hint(format_args!("there are: {known}")));
+            .hint(format_args!("there are: {}", known.join(", "))));
     }
     crate::home::require_root("bench")?;
     crate::start_logging();
+    crate::service::raise_file_limit()?;
+    let is_named = |name: &str| {
+        options.names.iter().any(|named| named == name || (named == "gateway" && name.starts_with(named)))
+    };
+    let mut chosen: Vec<_> =
+        BENCHMARKS.into_iter().filter(|(name, ..)| options.names.is_empty() || is_named(name)).collect();
+    match gateway::check_installed() {
+        Err(missing) if options.names.is_empty() => {
+            output.fail(&missing);
+            chosen.retain(|(name, ..)| !name.starts_with("gateway"));
+        }
+        Err(missing) if chosen.iter().any(|(name, ..)| name.starts_with("gateway")) => return Err(missing),
+        _ => {}
+    }
     let interrupted = crate::termination()?;
     let mut rig = Rig::start(options.backend).await?;
     let measure = async {
         let mut rows = Vec::new();
-        for (name, target) in BENCHMARKS
-            .into_iter()
-            .filter(|(name, _)| options.names.is_empty() || options.names.iter().any(|n| n == name))
-        {
+        for (name, unit, target) in chosen {
             tracing::info!("timing {name} on {}", rig.backend);
-            let mut samples = Vec::new();
-            let mut message =
-                if name == "message-wake" { Some(message::Bench::start(&rig).await?) } else { None };
-            for _ in 0..=if name.starts_with("idle") { 1 } else { options.rounds } {
-                samples.push(match &mut message {
-                    Some(bench) => bench.round(&rig).await?,
-                    None => rig.round(name).await?,
-                });
-            }
+            let samples = sample(&mut rig, name, if unit == "MiB" { 1 } else { options.rounds }).await?;
             // The first round builds templates and fills caches.
-            rows.push(summarize(name, target, &samples[1..]));
+            rows.push(summarize(name, unit, target, &samples[1..]));
         }
         Ok(rows)
     };
@@ -114,7 +124,27 @@ pub async fn run(options: Options, output: Output) -> Result<()> {
     })
 }
 
-fn summarize(name: &'static str, target: f64, samples: &[Sample]) -> Row {
+async fn sample(rig: &mut Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
+    async fn repeat(rounds: u32, mut round: impl AsyncFnMut() -> Result<Sample>) -> Result<Vec<Sample>> {
+        let mut samples = Vec::new();
+        for _ in 0..=rounds {
+            samples.push(round().await?);
+        }
+        Ok(samples)
+    }
+    if name == "message-wake" {
+        let mut bench = message::Bench::start(rig).await?;
+        repeat(rounds, async || bench.round(rig).await).await
+    } else if name.starts_with("gateway") {
+        let bench = gateway::Bench::start(rig, name).await?;
+        repeat(rounds, async || bench.round(rig, name).await).await
+    } else {
+        repeat(rounds, async || rig.round(name).await).await
+    }
+}
+
+fn summarize(name: &'static str, unit: &'static str, target: f64, samples: &[Sample]) -> Row {
+    let is_rate = unit.ends_with("/s");
     let median = |mut values: Vec<f64>| {
         values.sort_by(f64::total_cmp);
         values.get(values.len() / 2).copied()
@@ -123,12 +153,15 @@ fn summarize(name: &'static str, target: f64, samples: &[Sample]) -> Row {
     let peer_value = median(samples.iter().filter_map(|sample| Some(sample.peer?.1)).collect());
     Row {
         name,
-        unit: if name.starts_with("idle") { "MiB" } else { "ms" },
+        unit,
         roost,
-        roost_worst: samples.iter().map(|sample| sample.roost).fold(0.0, f64::max),
+        roost_worst: samples
+            .iter()
+            .map(|sample| sample.roost)
+            .fold(f64::NAN, if is_rate { f64::min } else { f64::max }),
         peer: samples.iter().find_map(|sample| Some(sample.peer?.0)),
         peer_value,
-        ratio: peer_value.map(|peer| peer / roost),
+        ratio: peer_value.map(|peer| if is_rate { roost / peer } else { peer / roost }),
         target,
     }
 }

@@ -1,5 +1,6 @@
 //! A server of the benchmark's own, a bare backend beside it, and one round of each benchmark.
 
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use reqwest::Method;
 use roost_api::computer::{Backend, Changes, Fork, GIB, MIB, NewComputer};
 use roost_api::node::Info;
 use roost_node::Bare;
+use roost_node::jail::Jail;
 use roost_wire::guest::Command;
 use roost_wire::{Error, Result};
 use serde_json::Value;
@@ -37,6 +39,15 @@ fn roost(home: &Home) -> tokio::process::Command {
     command.env("ROOST_HOME", &home.0).env_remove("ROOST_URL").env_remove("ROOST_TOKEN");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).process_group(0);
     command
+}
+
+fn about(pid: &str, file: &str) -> String {
+    std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default()
+}
+
+fn private_memory(pid: impl AsRef<str>) -> Option<u64> {
+    let kib = |line: &str| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok();
+    about(pid.as_ref(), "status").lines().find_map(kib).map(|kib| kib << 10)
 }
 
 async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<Duration> {
@@ -171,19 +182,37 @@ impl Rig {
         Ok(Sample { roost: mib(each), peer: Some(peer) })
     }
 
-    fn memory(&self, with_machines: bool) -> Result<u64> {
+    /// The node's process and its children.
+    fn processes(&self) -> Result<Vec<String>> {
         let node = self.server.id().unwrap_or_default().to_string();
-        let services = std::fs::read_to_string(format!("/proc/{node}/task/{node}/children"))?;
-        let private = |pid: &str| {
-            let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
-            let kib = status.lines().find_map(|line| {
-                line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok()
-            });
-            // Keepers are counted with their jails.
-            kib.filter(|_| !with_machines || !status.starts_with("Name:\tkeeper"))
+        let children = std::fs::read_to_string(format!("/proc/{node}/task/{node}/children"))?;
+        Ok(children.split_whitespace().map(str::to_owned).chain([node]).collect())
+    }
+
+    fn memory(&self, with_machines: bool) -> Result<u64> {
+        // Keepers are counted with their jails.
+        let is_counted = |pid: &&String| !with_machines || about(pid, "comm") != "keeper\n";
+        let machines = if with_machines { Bare::memory_of(&self.home.node()) } else { 0 };
+        Ok(self.processes()?.iter().filter(is_counted).filter_map(private_memory).sum::<u64>() + machines)
+    }
+
+    pub fn gateway_memory(&self) -> Result<u64> {
+        let gateway = self.processes()?.into_iter().find(|pid| about(pid, "cmdline").ends_with("gateway\0"));
+        gateway.as_ref().and_then(private_memory).ok_or_else(|| Error::failed("the gateway is gone"))
+    }
+
+    pub fn jail(&self, computer: &str) -> Result<Jail> {
+        let is_its = |folder: &PathBuf| {
+            let record = std::fs::read(folder.join("computer.json")).unwrap_or_default();
+            serde_json::from_slice::<Value>(&record).is_ok_and(|record| record["name"] == computer)
         };
-        Ok((services.split_whitespace().chain([&*node]).filter_map(private).sum::<u64>() << 10)
-            + if with_machines { Bare::memory_of(&self.home.node()) } else { 0 })
+        let folder = std::fs::read_dir(self.home.node().join("machines"))?
+            .flatten()
+            .map(|entry| entry.path())
+            .find(is_its);
+        folder
+            .and_then(|folder| Jail::find(&folder))
+            .ok_or_else(|| Error::failed("the computer is not running"))
     }
 
     /// Waits for the pool to be full, and for the last round's work to die down.

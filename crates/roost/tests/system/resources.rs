@@ -3,7 +3,12 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::{Ran, Roost, eventually, scaled};
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+
+use crate::support::{Ran, Roost, eventually, scaled, site};
 
 on_each_backend!(
     a_command_without_limit_is_killed_alone,
@@ -99,6 +104,20 @@ fn under_memory_pressure_the_idle_sleep_first_and_then_creation_is_refused() {
     roost.assert_nothing_left_behind();
 }
 
+async fn as_registry(request: Request, next: Next) -> Response {
+    let path = request.uri().path().to_owned();
+    if path != "/token"
+        && request.headers().get("authorization").is_none_or(|token| token != "Bearer for-nobody")
+    {
+        let challenge = [("www-authenticate", r#"Bearer realm="https://ghcr.io/token",service="ghcr.io""#)];
+        return (StatusCode::UNAUTHORIZED, challenge).into_response();
+    }
+    let kind = path
+        .contains("/manifests/")
+        .then_some([("content-type", "application/vnd.oci.image.manifest.v1+json")]);
+    (kind, next.run(request).await).into_response()
+}
+
 fn docker_runs_under_systemd(backend: &'static str) {
     let roost = Roost::start(backend);
     roost.ok("create a --image systemd");
@@ -127,6 +146,17 @@ END
     assert_eq!(roost.sh("a", "cat </dev/tcp/127.0.0.1/8080"), "hello");
     roost.ok("stop a");
     assert_eq!(roost.sh("a", "docker images --format '{{.Repository}}'"), "echo");
+
+    // The daemon pulls it back from a trusted registry, which wants a token even from nobody.
+    let layout = r#"mkdir -p registry/v2/me/echo/manifests; cd registry; docker save echo | tar -x
+        cp "blobs/$(jq -r '.manifests[0].digest' index.json | tr : /)" v2/me/echo/manifests/latest
+        mkdir v2/me/echo/blobs; for blob in blobs/sha256/*; do cp $blob v2/me/echo/blobs/sha256:${blob##*/}; done
+        cp v2/me/echo/blobs/* v2/me/echo/manifests; echo '{"token":"for-nobody"}' >token; docker rm -f server; docker rmi echo"#;
+    roost.sh("a", layout);
+    roost.ok("cp a:registry registry");
+    let registry = site::files(roost.path("registry")).layer(axum::middleware::from_fn(as_registry));
+    roost.ok(&format!("route set ghcr.io {}", site::serve(registry)));
+    assert_eq!(roost.sh("a", "docker pull -q ghcr.io/me/echo"), "ghcr.io/me/echo:latest");
 }
 
 #[test]

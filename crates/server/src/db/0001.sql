@@ -3,15 +3,27 @@
 CREATE TABLE users (
     id TEXT PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,
+    -- Who a user's commits are by.
+    git_name TEXT NOT NULL DEFAULT '',
+    git_email TEXT NOT NULL DEFAULT '',
+    github_login TEXT,
     -- The defaults of the user's computers, as JSON.
     network TEXT NOT NULL DEFAULT '{"allow":[],"deny":[]}'
 );
 
-CREATE TABLE api_keys (
-    -- SHA-256 of the key's random part.
-    hash TEXT PRIMARY KEY,
+-- Whatever lets a request in.
+CREATE TABLE credentials (
+    id TEXT PRIMARY KEY,
     user_id TEXT NOT NULL REFERENCES users (id),
-    label TEXT NOT NULL
+    -- 'key' or 'device'.
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    -- SHA-256 of the secret's random part.
+    hash TEXT NOT NULL UNIQUE,
+    created_at BIGINT NOT NULL,
+    seen_at BIGINT NOT NULL,
+    -- A device's push subscription.
+    sealed_push TEXT
 );
 
 -- Whose each computer is. Its node holds its state.
@@ -56,6 +68,17 @@ CREATE TABLE conversations (
     last_answered BIGINT NOT NULL DEFAULT 0,
     -- Where the turn and its harness stand, as JSON. It changes together with the entries.
     progress TEXT NOT NULL DEFAULT '{}',
+    mode TEXT NOT NULL DEFAULT 'ask',
+    folder TEXT NOT NULL DEFAULT '',
+    repository TEXT,
+    branch TEXT,
+    environment TEXT,
+    -- These four follow from the entries, so that a list reads none of them.
+    preview TEXT NOT NULL DEFAULT '',
+    updated_ms BIGINT NOT NULL DEFAULT 0,
+    -- The status that the last turn left, and how many things the running one waits for the user on.
+    settled TEXT NOT NULL DEFAULT 'idle',
+    waiting BIGINT NOT NULL DEFAULT 0,
     UNIQUE (user_id, name)
 );
 
@@ -72,6 +95,34 @@ CREATE TABLE entries (
 );
 
 CREATE UNIQUE INDEX entries_once ON entries (conversation_id, once) WHERE once IS NOT NULL;
+
+-- What the harness is told in the running turn. It is kept apart from the progress, which is
+-- written again with every entry, since it may hold photos.
+CREATE TABLE turn_input (
+    conversation_id TEXT NOT NULL REFERENCES conversations (id) ON DELETE CASCADE,
+    start BIGINT NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (conversation_id, start)
+);
+
+CREATE TABLE attachments (
+    conversation_id TEXT NOT NULL REFERENCES conversations (id) ON DELETE CASCADE,
+    id TEXT NOT NULL,
+    name TEXT NOT NULL,
+    media_type TEXT NOT NULL,
+    size BIGINT NOT NULL,
+    bytes BYTEA NOT NULL,
+    PRIMARY KEY (conversation_id, id)
+);
+
+CREATE TABLE environments (
+    user_id TEXT NOT NULL REFERENCES users (id),
+    name TEXT NOT NULL,
+    script TEXT NOT NULL,
+    -- A JSON object.
+    variables TEXT NOT NULL,
+    PRIMARY KEY (user_id, name)
+);
 
 -- What computers have asked for. One that has an answer is kept for as long as that stands.
 CREATE TABLE requests (
@@ -126,3 +177,26 @@ CREATE TABLE spending (
 
 CREATE INDEX spending_by_user ON spending (user_id, day);
 CREATE INDEX spending_by_conversation ON spending (conversation_id);
+
+-- The server's own: one for push services, and one for the certificate authority.
+CREATE TABLE signing_keys (
+    name TEXT PRIMARY KEY,
+    sealed_key TEXT NOT NULL
+);
+
+CREATE TABLE certificates (
+    -- The ACME directory that issued it.
+    issuer TEXT NOT NULL,
+    host TEXT NOT NULL,
+    sealed_pem TEXT NOT NULL,
+    renew_at BIGINT NOT NULL,
+    expires_at BIGINT NOT NULL,
+    PRIMARY KEY (issuer, host)
+);
+
+-- Which preview each public port serves. A row outlives its computer, so that no other gets its origin.
+CREATE TABLE preview_ports (
+    number BIGINT PRIMARY KEY,
+    computer_id TEXT REFERENCES computers (id) ON DELETE SET NULL,
+    port BIGINT NOT NULL
+);

@@ -41,6 +41,8 @@ const LIST: [(&str, [f64; 3]); 31] = [
 /// A flagship's, so that a model that is newer than the list still meets the cap.
 const UNLISTED: [f64; 3] = [5.0, 30.0, 0.5];
 
+const SEARCH: f64 = 0.01;
+
 /// In dollars. `own` is the price that the operator has set.
 pub fn cost(usage: &Usage, own: Option<Price>) -> f64 {
     let listed =
@@ -52,4 +54,5 @@ pub fn cost(usage: &Usage, own: Option<Price>) -> f64 {
     let written = cache_write as f64 * 1.25 + usage.long_writes.min(cache_write) as f64 * 0.75;
     ((input as f64 + written) * input_price + output as f64 * output_price + cache_read as f64 * read_price)
         / 1e6
+        + usage.searches as f64 * SEARCH
 }

@@ -185,9 +185,12 @@ fn apt_pip_and_npm_install_with_no_rule() {
     let install = "sudo sed -i -e '/ trixie main/!d' -e 's/^deb \\(\\[.*\\] \\)\\?/deb [trusted=yes] /' /etc/apt/sources.list
         sudo apt-get -qq update; sudo apt-get -qq install demo >/dev/null; cat /usr/share/demo
         pip install -q demo; python3 -m demo
-        npm install --silent demo; node -e 'require(\"demo\")'";
+        npm install --audit demo >/dev/null; node -e 'require(\"demo\")'";
     assert_eq!(roost.sh("a", install), "from apt\nfrom pip\nfrom npm");
     assert_eq!(roost.json("requests"), json!([]));
+    roost.logged(
+        json!({ "method": "POST", "path": "/-/npm/v1/security/advisories/bulk", "decision": "allowed" }),
+    );
     roost
         .try_sh("a", &format!("cd mirror/package; npm publish --//{}/:_authToken=thief", hosts[2]))
         .fails(&["403"]);

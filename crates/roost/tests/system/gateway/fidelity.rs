@@ -120,4 +120,9 @@ fn http2_is_carried_to_a_host_with_only_http1() {
     roost.bind_secret("old.test");
     let said = roost.sh("a", r#"printf '\0\377' | curl -sSg --http2 -H 'Cookie: a=1' -H 'Cookie: b=2' --data-binary @- 'https://old.test//%7e/{x}?a=|&a=%zz+'"#);
     assert_eq!(said, r#"HTTP/1.1 //%7e/{x}?a=|&a=%zz+ "old.test" ["a=1; b=2"] b"\0\xff""#);
+    roost.ok("allow a old.test:80");
+    assert_eq!(
+        roost.curl("--http2-prior-knowledge -d x http://old.test"),
+        r#"HTTP/1.1 / "old.test" [] b"x""#
+    );
 }

@@ -83,6 +83,8 @@ fn a_refused_host_is_granted_once_or_always() {
     roost.assert_says("http://site.test", "not allowed");
     assert_eq!(roost.json("requests"), json!([]));
 
+    roost.try_sh("a", "curl -sS imaps://mail.test").fails(&["reset"]);
+    roost.open_request("rule", "mail.test:993");
     roost.curl("'https://flood-[1-30].test'");
     assert_eq!(roost.json("requests").as_array().unwrap().len(), 20);
     roost.ok("rm a");
@@ -106,6 +108,7 @@ fn trusted_hosts_give_downloads_to_nobody_and_take_nothing() {
         "-T /etc/passwd https://github.com/x",
         "-X GET -d x https://github.com/x",
         "-d x https://github.com/x/git-upload-pack",
+        "--http1.1 -d x -H 'Content-Type: application/x-git-upload-pack-request' -H 'Connection: content-type' https://github.com/x/git-upload-pack",
         upgrade,
     ] {
         roost.assert_says(writing, "only for downloads");
@@ -123,6 +126,11 @@ fn other_ports_open_by_rule_and_close_on_open_connections(backend: &'static str)
     roost.ok(&format!("route set raw.test:22 tcp://{}", site::greet_and_echo()));
     roost.try_sh("a", "ssh raw.test").fails(&["raw.test:22 is not allowed", "roost allow a raw.test:22"]);
     roost.ok("allow a raw.test:22 http://web.test");
+
+    // A port that is read as HTTP is not talked into being a tunnel.
+    let disguised =
+        r"exec 3<>/dev/tcp/web.test/80; printf '\r\nGET / HTTP/1.0\r\nHost: other.test\r\n\r\n' >&3; cat <&3";
+    assert!(roost.sh("a", disguised).contains("for web.test alone"));
 
     let tunnel = "exec 3<>/dev/tcp/raw.test/22; read -r greeting <&3; echo first >&3; cat <&3";
     for (script, change) in [

@@ -1,10 +1,9 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
-use axum::response::sse::{Event, KeepAlive, Sse};
+use axum::response::sse::Event;
 use futures_util::{StreamExt, stream};
 use roost_api::network::Traffic;
 use roost_api::spending::Spending;
@@ -13,6 +12,7 @@ use serde::Deserialize;
 
 use crate::db::{Owned, User};
 use crate::http::answers::Events;
+use crate::http::conversations::events::pinged;
 use crate::http::extract::{Answer, Asked};
 use crate::http::{Routes, Shared, table};
 
@@ -70,9 +70,7 @@ async fn follow(
         }
     });
     let events = pages.flatten().map(|line| Event::default().id(line.cursor.to_string()).json_data(line));
-    let ping =
-        KeepAlive::new().interval(Duration::from_secs(10)).event(Event::default().event("ping").data("{}"));
-    Events::new(Sse::new(events).keep_alive(ping))
+    pinged(events)
 }
 
 async fn spending(State(app): Shared, user: User, Asked(period): Asked<Period>) -> Answer<Json<Spending>> {

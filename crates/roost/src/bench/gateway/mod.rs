@@ -1,0 +1,160 @@
+//! The gateway beside nginx and mitmproxy, each between the same TLS client and the same TLS upstream.
+//!
+//! The client runs on the host, and for the gateway in a computer's namespace. So all three are
+//! reached over loopback, and no backend's network is counted against one of them.
+
+mod servers;
+mod streams;
+
+use std::net::{Ipv4Addr, SocketAddr};
+use std::process::Stdio;
+
+use reqwest::Method;
+use roost_api::computer::{Changes, GIB, MIB};
+use roost_api::http::{Ran, Run};
+use roost_api::network::NewRule;
+use roost_api::upstream::NewRoute;
+use roost_node::jail::Jail;
+use roost_wire::guest::{Command, GATEWAY_ADDRESS};
+use roost_wire::{Context, Error, Result};
+use rustix::thread::ThreadNameSpaceType;
+use serde_json::Value;
+
+use self::servers::Servers;
+pub use self::servers::check_installed;
+use super::Sample;
+use super::rig::Rig;
+
+const COMPUTER: &str = "gateway";
+const HOST: &str = "bench.test";
+const STREAMS: usize = 1000;
+
+/// Lasts for all of one benchmark's rounds.
+pub struct Bench {
+    servers: Servers,
+    jail: Jail,
+    /// The upstream's and the gateway's, as PEM.
+    authorities: String,
+}
+
+/// Where the client connects.
+#[derive(Clone, Copy)]
+enum Way {
+    Gateway,
+    Port(u16),
+}
+
+impl Bench {
+    pub async fn start(rig: &Rig, name: &str) -> Result<Self> {
+        let servers = Servers::start(&rig.home.0.join("peers"), name == "gateway-mitmproxy").await?;
+        let _ = rig.client.call::<Value>(Method::DELETE, &["computers", COMPUTER]).await;
+        rig.create(COMPUTER, Changes { idle_seconds: Some(0), ..Changes::default() }).await?;
+        let route = NewRoute {
+            url: format!("https://127.0.0.1:{}", servers.upstream).parse()?,
+            ca: Some(servers.authority.clone()),
+        };
+        rig.client.call_with::<Value>(Method::PUT, &["routes", HOST], &route).await?;
+        allow(rig, HOST).await?;
+        let authorities = servers.authority.clone() + &rig.home.secrets()?.authority.certificate;
+        Ok(Self { servers, jail: rig.jail(COMPUTER)?, authorities })
+    }
+
+    pub async fn round(&self, rig: &Rig, name: &str) -> Result<Sample> {
+        let nginx = Some(("nginx", self.servers.nginx));
+        let (options, peer) = match name {
+            "gateway" => ("--h1 -c32 --warm-up-time=300ms -D1 /small", nginx),
+            "gateway-http2" => ("-c4 -m8 --warm-up-time=300ms -D1 /small", nginx),
+            "gateway-mitmproxy" => (
+                "--h1 -c32 --warm-up-time=300ms -D1 /small",
+                self.servers.mitmproxy.map(|port| ("mitmproxy", port)),
+            ),
+            "gateway-large" => ("--h1 -n1 /large", nginx),
+            "gateway-guest" => return self.download_in_guest(rig).await,
+            "gateway-event" => {
+                let added = self.event_delay(Way::Gateway).await?
+                    - self.event_delay(Way::Port(self.servers.upstream)).await?;
+                return Ok(Sample { roost: added, peer: Some(("its budget", 1.0)) });
+            }
+            _ => {
+                let _open = self.open_streams(STREAMS).await?;
+                return Ok(Sample {
+                    roost: rig.gateway_memory()? as f64 / MIB as f64,
+                    peer: Some(("its budget", 100.0)),
+                });
+            }
+        };
+        let scale = if name == "gateway-large" { (GIB / MIB) as f64 } else { 1.0 };
+        rig.settle().await?;
+        let roost = self.load(Way::Gateway, options).await? * scale;
+        let Some((peer, port)) = peer else { return Ok(Sample { roost, peer: None }) };
+        rig.settle().await?;
+        Ok(Sample { roost, peer: Some((peer, self.load(Way::Port(port), options).await? * scale)) })
+    }
+
+    /// Does something with the address, in the network namespace from which it is reached.
+    fn beside<T: Send>(&self, way: Way, work: impl FnOnce(SocketAddr) -> Result<T> + Send) -> Result<T> {
+        match way {
+            Way::Gateway => {
+                self.jail.inside(ThreadNameSpaceType::NETWORK, || work((GATEWAY_ADDRESS, 443).into()))
+            }
+            Way::Port(port) => work((Ipv4Addr::LOCALHOST, port).into()),
+        }
+    }
+
+    /// Requests a second. The last of the options is the path.
+    async fn load(&self, way: Way, options: &str) -> Result<f64> {
+        let (options, path) = options.rsplit_once(' ').unwrap_or_default();
+        let client = self.beside(way, |address| {
+            let mut client = std::process::Command::new("h2load");
+            client
+                .args(options.split(' '))
+                .arg(format!("--connect-to={address}"))
+                .arg(format!("https://{HOST}{path}"));
+            Ok(client.stdout(Stdio::piped()).spawn()?)
+        })?;
+        let said =
+            String::from_utf8(tokio::task::spawn_blocking(|| client.wait_with_output()).await??.stdout)?;
+        let is_clean = said.contains(" 0 failed, 0 errored") && said.contains(" 0 3xx, 0 4xx, 0 5xx");
+        let rate = said.split_once(" req/s").and_then(|(before, _)| before.rsplit(' ').next()?.parse().ok());
+        rate.filter(|rate| is_clean && *rate > 0.0)
+            .ok_or_else(|| Error::failed(format_args!("requests failed:\n{said}")))
+    }
+
+    /// What a user gets, beside the same download with nothing decrypted on the way.
+    async fn download_in_guest(&self, rig: &Rig) -> Result<Sample> {
+        let download = async |rule: String| {
+            allow(rig, &rule).await?;
+            rig.settle().await?;
+            let argv =
+                format!("curl -fksS --http1.1 -o /dev/null -w %{{speed_download}} https://{HOST}/large");
+            let command =
+                Command { argv: argv.split(' ').map(str::to_owned).collect(), ..Command::default() };
+            let ran: Ran = rig
+                .client
+                .call_with(
+                    Method::POST,
+                    &["computers", COMPUTER, "exec"],
+                    &Run { command, stdin: String::new() },
+                )
+                .await?;
+            let speed: f64 = ran
+                .stdout
+                .parse()
+                .ok()
+                .filter(|_| ran.exit.code == 0)
+                .ok_or(Error::failed(ran.stderr))
+                .context("curl")?;
+            Ok::<_, Error>(speed / MIB as f64)
+        };
+        Ok(Sample {
+            roost: download(HOST.into()).await?,
+            peer: Some(("uninspected", download(format!("uninspected {HOST}")).await?)),
+        })
+    }
+}
+
+async fn allow(rig: &Rig, rule: &str) -> Result<Value> {
+    rig.client
+        .call_with(Method::POST, &["computers", COMPUTER, "allow"], &NewRule { host: rule.to_owned() })
+        .await
+}
