@@ -9,7 +9,7 @@ export default ts.config(
   { ignores: ['dist', 'src/api/schema.d.ts'] },
   js.configs.recommended,
   {
-    files: ['**/*.js'],
+    files: ['**/*.{js,mjs}'],
     // Tests hold functions that run in the page.
     languageOptions: { globals: { ...globals.node, ...globals.browser } },
   },

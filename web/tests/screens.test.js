@@ -129,6 +129,32 @@ story('the screens of tasks', async (step, browser) => {
     assert.equal(await fetched, 'the docs');
   });
 
+  await step('a camera’s photo is scaled down, and spending past the cap asks', async () => {
+    await owner('PATCH', `computers/${fixed.computer}/network`, { cap: 0.01 });
+    await phone.go(`c/${fixed.id}`);
+    await page.getByLabel('Message').evaluate(async (box) => {
+      const canvas = new OffscreenCanvas(3000, 1500);
+      const noise = new ImageData(
+        new Uint8ClampedArray(3000 * 1500 * 4).map(() => Math.random() * 256),
+        3000,
+      );
+      canvas.getContext('2d').putImageData(noise, 0, 0);
+      const clipboardData = new DataTransfer();
+      clipboardData.items.add(
+        new File([await canvas.convertToBlob({ type: 'image/jpeg' })], 'photo.jpg', { type: 'image/jpeg' }),
+      );
+      box.dispatchEvent(new ClipboardEvent('paste', { clipboardData }));
+    });
+    await phone.control('Remove photo.jpg').waitFor();
+    await phone.say('say That is noise.');
+    await phone.sees('and is paused');
+    await page.getByRole('img', { name: 'photo.jpg' }).waitFor();
+    await page.waitForFunction(() => document.querySelector('.message img')?.naturalWidth === 2048);
+    await inspect(phone, 'cap');
+    await phone.tap('Today');
+    await page.locator('.markdown', { hasText: 'That is noise.' }).waitFor();
+  });
+
   await step('what they cost, and renaming and deleting one', async () => {
     await phone.go('settings/spending');
     await phone.sees('Reckoned');

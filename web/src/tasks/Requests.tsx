@@ -48,9 +48,10 @@ export function RequestCard({ request: { id, ask, computer_name } }: { request: 
 }
 
 export function Requests() {
+  const loading = useRequests();
   return (
-    <Screen title="Requests">
-      <Loaded of={useRequests()}>
+    <Screen title="Requests" layout={loading.data?.length ? 'form' : 'column'}>
+      <Loaded of={loading}>
         {(requests) =>
           requests.length === 0 ? (
             <Empty icon={CircleCheck} title="Nothing is waiting">
