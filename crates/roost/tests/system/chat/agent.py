@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """An agent that speaks the Agent Client Protocol, keeps no sessions, and can misbehave."""
-import json, os, sys
+import json
+import os
+import sys
 
 
 def send(**message):
@@ -26,7 +28,8 @@ def act(word):
     elif word == "delete":
         update("tool_call", toolCallId="c", title="Remove it", kind="execute", rawInput={"command": "rm x"})
         options = [{"optionId": kind, "kind": kind} for kind in ["allow_always", "allow_once", "reject_once"]]
-        send(id=1, method="session/request_permission", params={"toolCall": {"toolCallId": "c"}, "options": options})
+        params = {"toolCall": {"toolCallId": "c"}, "options": options}
+        send(id=1, method="session/request_permission", params=params)
         chosen = json.loads(input())["result"]["outcome"]["optionId"]
         content = [{"type": "content", "content": {"type": "text", "text": chosen}}]
         update("tool_call_update", toolCallId="c", status="completed", content=content)

@@ -56,17 +56,18 @@ use_snapshots() {
 }
 
 capture() {
-    local new=$own/new inner
+    local new=$own/new
     # Left by a capture that was killed. The lock on descriptor 9 is the real one.
     [ ! -e "$GIT_DIR/index.lock" ] || rm "$GIT_DIR/index.lock"
     # git enters a repository inside the folder only if the index names something in it.
     for _ in 1 2 3 4; do
         git ls-files -z --others --exclude-standard >"$new"
-        [ -s "$new" ] && inner=$(grep -zc '/$' "$new") && [ "$inner" -gt 0 ] || break
+        if [ ! -s "$new" ] || ! grep -zq '/$' "$new"; then break; fi
         sed -zn 's,.*/$,100644 e69de29bb2d1d6434b8b29ae775ad8c2e48c5391\t&.roost,p' "$new" |
             git update-index -z --add --replace --index-info
     done
     if [ -s "$new" ]; then
+        # shellcheck disable=SC2185 # The paths come from the file.
         { find -files0-from "$new" -maxdepth 0 ! -type d -size -65M \( -type l -o -readable \) -print0 || true; } |
             git update-index -z --add --remove --replace --stdin
     fi
