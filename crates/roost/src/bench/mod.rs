@@ -24,7 +24,7 @@ pub struct Options {
 }
 
 /// Each benchmark, with its unit and the least ratio that it should reach.
-const BENCHMARKS: [(&str, &str, f64); 19] = [
+const BENCHMARKS: [(&str, &str, f64); 20] = [
     ("create", "ms", 3.0),
     ("create-cli", "ms", 3.0),
     ("exec", "ms", 2.0),
@@ -43,6 +43,7 @@ const BENCHMARKS: [(&str, &str, f64); 19] = [
     ("gateway-large", "MiB/s", 1.0),
     ("gateway-guest", "MiB/s", 1.0 / 1.2),
     ("gateway-event", "ms", 1.0),
+    ("gateway-flooded", "ms", 1.0 / 1.2),
     ("gateway-streams", "MiB", 1.0),
 ];
 

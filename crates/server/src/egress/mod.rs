@@ -25,7 +25,7 @@ pub struct Egress {
     /// The variables in which each computer finds its secrets' placeholders.
     variables: Mutex<HashMap<String, Vec<String>>>,
     /// By user and name.
-    refreshes: Mutex<HashMap<(String, String), Arc<tokio::sync::Mutex<oauth::History>>>>,
+    refreshes: Mutex<HashMap<(String, String), oauth::Turn>>,
     /// Held while a request is raised or answered.
     asking: tokio::sync::Mutex<()>,
     /// A cap or an answer has changed, which a paused computer may be waiting for.

@@ -27,6 +27,9 @@ pub struct Login {
     pub refresh_at: u64,
 }
 
+/// Held for as long as a refresh takes.
+pub type Turn = Arc<tokio::sync::Mutex<History>>;
+
 #[derive(Default)]
 pub struct History {
     tries: Vec<Instant>,

@@ -5,8 +5,8 @@ use roost_api::network::{Answer, Ask, Network, NetworkChanges, Rule, Traffic, Ve
 use roost_wire::Result;
 
 use super::secrets::variable;
-use crate::App;
 use crate::db::{Owned, User};
+use crate::{Address, App, PreviewOrigins};
 
 impl App {
     /// Those of a computer, or else the user's defaults.
@@ -78,7 +78,8 @@ impl App {
     pub async fn send_policies(&self, computers: &[String]) -> Result<()> {
         for computer in computers {
             let mut policy = None;
-            if let Some(standing) = self.db.network_standing(computer).await? {
+            if let Some(mut standing) = self.db.network_standing(computer).await? {
+                standing.own.deny.extend(self.own_sites());
                 let secrets = self.credentials(&standing.user, computer).await?;
                 self.egress
                     .variables
@@ -96,6 +97,18 @@ impl App {
             self.gateway.call::<()>(&Request::SetPolicy { computer: computer.clone(), policy }).await?;
         }
         Ok(())
+    }
+
+    /// Behind a router or a proxy, the server's public names lead to an address that is not the host's own.
+    fn own_sites(&self) -> impl Iterator<Item = Rule> {
+        let names = self.origins.0.iter().flat_map(|Address { host, port, previews, .. }| {
+            let previews = match previews {
+                PreviewOrigins::Names(domain) => format!("*.{domain}:{port}"),
+                PreviewOrigins::Ports(ports) => format!("{host}:{}-{}", ports.start(), ports.end()),
+            };
+            [format!("{host}:{port}"), previews]
+        });
+        names.filter_map(|name| name.parse().ok())
     }
 
     /// The lines that follow `after`, or else the last ones. With `wait`, at least one.

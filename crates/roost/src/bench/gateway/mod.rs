@@ -9,6 +9,7 @@ mod streams;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::process::Stdio;
 
+use futures_util::StreamExt;
 use reqwest::Method;
 use roost_api::computer::{Changes, GIB, MIB};
 use roost_api::http::{Ran, Run};
@@ -28,6 +29,14 @@ use super::rig::Rig;
 const COMPUTER: &str = "gateway";
 const HOST: &str = "bench.test";
 const STREAMS: usize = 1000;
+/// Stalls most of the connections that it may have, and makes others as fast as it can.
+const FLOOD: &str = r#"import resource, socket, ssl
+resource.setrlimit(resource.RLIMIT_NOFILE, (3000, 3000))
+held = [socket.create_connection(("192.0.2.1", 443)) for _ in range(2000)]
+for connection in held: connection.send(b"\x16\x03\x01")
+context = ssl.create_default_context()
+print(flush=True)
+while True: context.wrap_socket(socket.create_connection(("192.0.2.1", 443)), server_hostname="flood.test").close()"#;
 
 /// Lasts for all of one benchmark's rounds.
 pub struct Bench {
@@ -70,6 +79,7 @@ impl Bench {
             ),
             "gateway-large" => ("--h1 -n1 /large", nginx),
             "gateway-guest" => return self.download_in_guest(rig).await,
+            "gateway-flooded" => return self.beside_a_flood(rig).await,
             "gateway-event" => {
                 let added = self.event_delay(Way::Gateway).await?
                     - self.event_delay(Way::Port(self.servers.upstream)).await?;
@@ -115,9 +125,32 @@ impl Bench {
         let said =
             String::from_utf8(tokio::task::spawn_blocking(|| client.wait_with_output()).await??.stdout)?;
         let is_clean = said.contains(" 0 failed, 0 errored") && said.contains(" 0 3xx, 0 4xx, 0 5xx");
-        let rate = said.split_once(" req/s").and_then(|(before, _)| before.rsplit(' ').next()?.parse().ok());
+        let figure =
+            |before: &str, after: &str| said.split_once(before)?.1.split_once(after)?.0.rsplit(' ').next();
+        // Its own rate has too few digits for one long request.
+        let took = figure("finished in", ",").and_then(|took| humantime::parse_duration(took).ok());
+        let rate = match options.ends_with("-n1") {
+            true => took.map(|took| took.as_secs_f64().recip()),
+            false => figure("finished in", " req/s").and_then(|rate| rate.parse().ok()),
+        };
         rate.filter(|rate| is_clean && *rate > 0.0)
             .ok_or_else(|| Error::failed(format_args!("requests failed:\n{said}")))
+    }
+
+    async fn beside_a_flood(&self, rig: &Rig) -> Result<Sample> {
+        rig.create("flood", Changes::default()).await?;
+        rig.settle().await?;
+        let quiet = self.opening_time().await?;
+        let command =
+            Command { argv: ["python3", "-c", FLOOD].map(str::to_owned).to_vec(), ..Command::default() };
+        let mut flood = rig.client.start("flood", command).await?;
+        // The first message says that it has started, and the second is its output.
+        if flood.by_ref().skip(1).next().await.transpose()?.is_none_or(|said| said.into_data() != "\x01\n") {
+            return Err(Error::failed("the flood did not start"));
+        }
+        let flooded = self.opening_time().await?;
+        rig.client.call::<Value>(Method::DELETE, &["computers", "flood"]).await?;
+        Ok(Sample { roost: flooded, peer: Some(("no flood", quiet)) })
     }
 
     /// What a user gets, beside the same download with nothing decrypted on the way.

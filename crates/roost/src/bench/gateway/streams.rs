@@ -13,7 +13,7 @@ use tokio_rustls::client::TlsStream;
 
 use super::{Bench, HOST, Way};
 
-const EVENTS: usize = 100;
+const SAMPLES: usize = 100;
 /// About a model's pace, at which every process on the way has gone back to sleep.
 const PACE: Duration = Duration::from_millis(5);
 
@@ -74,13 +74,27 @@ impl Bench {
         Ok(streams)
     }
 
-    /// The median, in milliseconds.
     pub(super) async fn event_delay(&self, way: Way) -> Result<f64> {
-        let (mut stream, mut delays) = (self.open_stream(way).await?, Vec::new());
-        for _ in 0..EVENTS {
-            tokio::time::sleep(PACE).await;
-            delays.push(stream.pass_event().await?);
-        }
-        Ok(delays.select_nth_unstable(EVENTS / 2).1.as_secs_f64() * 1e3)
+        let mut stream = self.open_stream(way).await?;
+        median(async || stream.pass_event().await).await
     }
+
+    /// From connecting to the gateway to the first event.
+    pub(super) async fn opening_time(&self) -> Result<f64> {
+        median(async || {
+            let started = Instant::now();
+            self.open_stream(Way::Gateway).await.map(|_| started.elapsed())
+        })
+        .await
+    }
+}
+
+/// In milliseconds.
+async fn median(mut time: impl AsyncFnMut() -> Result<Duration>) -> Result<f64> {
+    let mut times = Vec::new();
+    for _ in 0..SAMPLES {
+        tokio::time::sleep(PACE).await;
+        times.push(time().await?);
+    }
+    Ok(times.select_nth_unstable(SAMPLES / 2).1.as_secs_f64() * 1e3)
 }

@@ -34,7 +34,7 @@ fn run(script: &str) {
 /// Moves this thread, and so the server that it starts, into a new network with a resolver of its own.
 /// Returns the names that the resolver is asked for.
 fn enter_network(roost: &mut Roost) -> Arc<Mutex<Vec<String>>> {
-    roost.configure("pool = 0");
+    roost.configure("pool = 0\nhttps = { domain = 'roost.test', proxy = true }");
     roost.seed();
     unshare(UnshareFlags::NEWNET | UnshareFlags::NEWNS | UnshareFlags::FS).unwrap();
     rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).unwrap();
@@ -158,6 +158,7 @@ fn the_open_level_reaches_the_internet_and_nothing_private() {
     for place in connects {
         roost.try_sh("a", &format!("exec 3<>/dev/tcp/{place}; cat <&3")).fails(&["Connection re"]);
     }
+    roost.assert_says("https://roost.test", "a rule denies this");
     roost.ok("deny a 172.32.0.0/30");
     roost.assert_says("https://web.test", "private or denied address");
 
