@@ -17,6 +17,10 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::cli::{Cli, Command};
 use crate::output::Output;
 
+/// The gateway allocates for each request, and this spends less on that than the C library does.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() {
     let cli = Cli::parse();
     let output = Output { json: cli.json };

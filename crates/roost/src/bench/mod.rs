@@ -37,6 +37,7 @@ const BENCHMARKS: [(&str, &str, f64); 20] = [
     ("message-wake", "ms", 5.0),
     ("idle-memory", "MiB", 1.0 / 1.2),
     ("idle-overhead", "MiB", 1.0),
+    ("gateway-streams", "MiB", 1.0),
     ("gateway", "requests/s", 1.0),
     ("gateway-http2", "requests/s", 1.0),
     ("gateway-mitmproxy", "requests/s", 10.0),
@@ -44,7 +45,6 @@ const BENCHMARKS: [(&str, &str, f64); 20] = [
     ("gateway-guest", "MiB/s", 1.0 / 1.2),
     ("gateway-event", "ms", 1.0),
     ("gateway-flooded", "ms", 1.0 / 1.2),
-    ("gateway-streams", "MiB", 1.0),
 ];
 
 /// One round: roost's figure, and the peer's if it has one here.

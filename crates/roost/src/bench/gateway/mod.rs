@@ -153,13 +153,14 @@ impl Bench {
         Ok(Sample { roost: flooded, peer: Some(("no flood", quiet)) })
     }
 
-    /// What a user gets, beside the same download with nothing decrypted on the way.
+    /// What a user gets of 256 MiB, beside the same download with nothing decrypted on the way.
     async fn download_in_guest(&self, rig: &Rig) -> Result<Sample> {
         let download = async |rule: String| {
             allow(rig, &rule).await?;
             rig.settle().await?;
-            let argv =
-                format!("curl -fksS --http1.1 -o /dev/null -w %{{speed_download}} https://{HOST}/large");
+            let argv = format!(
+                "curl -fksS --http1.1 -r 0-268435455 -o /dev/null -w %{{speed_download}} https://{HOST}/large"
+            );
             let command =
                 Command { argv: argv.split(' ').map(str::to_owned).collect(), ..Command::default() };
             let ran: Ran = rig
