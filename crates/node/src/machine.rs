@@ -292,12 +292,12 @@ impl Machine {
         self.host.fault("flush")?;
         self.ask::<()>(request, FLUSH_DEADLINE).await?;
         let path = self.folder.disk();
-        if !self.backend.traits().discards {
-            let free: Vec<_> =
-                self.ask(Request::FreeExtents { allocated: files::allocated(&path) }, FLUSH_DEADLINE).await?;
-            blocking(move || disk::punch(&path, &free)).await?;
+        if self.backend.traits().discards {
+            return self.on_backend(move |backend, jail| backend.finish_discards(jail, &path)).await;
         }
-        Ok(())
+        let free: Vec<_> =
+            self.ask(Request::FreeExtents { allocated: files::allocated(&path) }, FLUSH_DEADLINE).await?;
+        blocking(move || disk::punch(&path, &free)).await
     }
 
     /// Ends the jail at once.

@@ -67,7 +67,11 @@ impl AsyncWrite for Buffered {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.socket).poll_write_vectored(context, slices)
+        match slices {
+            // The kernel has a shorter way for one.
+            [only] => self.poll_write(context, only),
+            _ => Pin::new(&mut self.socket).poll_write_vectored(context, slices),
+        }
     }
 
     fn is_write_vectored(&self) -> bool {

@@ -72,6 +72,11 @@ pub trait Backend: Send + Sync {
     /// Opens the control channel, on a machine that this node or an earlier one started.
     fn connect(&self, jail: &Jail, deadline: Instant) -> Result<Link>;
 
+    /// Waits until what a flushed guest has deleted is gone from its disk's file too.
+    fn finish_discards(&self, _: &Jail, _disk: &std::path::Path) -> Result<()> {
+        Ok(())
+    }
+
     /// Stops the guest's clock. Its disk file then holds all that it has flushed.
     fn pause(&self, jail: &Jail) -> Result<()>;
 

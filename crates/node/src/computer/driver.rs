@@ -276,7 +276,8 @@ impl Driver {
     }
 
     pub fn lost(&mut self, why: impl std::fmt::Display) {
-        self.record.note = Some(format!("its processes were lost, and its files kept: {why}"));
+        let note = self.record.note.insert(format!("its processes were lost, and its files kept: {why}"));
+        tracing::warn!("{}: {note:?}", self.record.name);
     }
 
     pub fn publish(&self) {

@@ -188,6 +188,10 @@ impl Backend for Gvisor {
         Ok(Link::Pipes(open(FROM_GUEST, OFlags::RDONLY)?, open(TO_GUEST, OFlags::WRONLY)?))
     }
 
+    fn finish_discards(&self, jail: &Jail, disk: &std::path::Path) -> Result<()> {
+        mounts::finish_discards(&jail.open(mounts::DISK, OFlags::RDONLY)?, disk)
+    }
+
     fn pause(&self, jail: &Jail) -> Result<()> {
         run_inside(jail, &["pause"])?;
         Ok(rustix::fs::syncfs(jail.open(mounts::DISK, OFlags::RDONLY)?)?)

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use roost_sys::disk::LoopDevice;
@@ -15,8 +16,8 @@ use roost_wire::{Context, Result};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, MoveMountFlags};
 
-use crate::disk;
 use crate::jail::{Ids, Root, path_of};
+use crate::{disk, files};
 
 pub const ROOTFS: &str = "/rootfs";
 pub const DISK: &str = "/disk";
@@ -75,6 +76,25 @@ impl Mounts {
         }
         mount(&shared[path].0)
     }
+}
+
+/// ext4 discards in the background, and gives up what is left when it is unmounted.
+pub fn finish_discards(mounted: &OwnedFd, file: &Path) -> Result<()> {
+    const SLACK: u64 = 16 << 20;
+    const PATIENCE: Duration = Duration::from_millis(500);
+    let space = rustix::fs::fstatvfs(mounted)?;
+    let enough = (space.f_blocks - space.f_bfree) * space.f_frsize + SLACK;
+    let (mut allocated, mut shrank) = (files::allocated(file), None::<Instant>);
+    // Blocks that a crash kept from being discarded never will be, so it waits only on progress.
+    while allocated > enough && shrank.is_none_or(|at| at.elapsed() < PATIENCE) {
+        match shrank {
+            None => rustix::fs::syncfs(mounted)?,
+            Some(_) => std::thread::sleep(Duration::from_millis(5)),
+        }
+        let before = std::mem::replace(&mut allocated, files::allocated(file));
+        shrank = shrank.filter(|_| allocated >= before).or(Some(Instant::now()));
+    }
+    Ok(())
 }
 
 fn open(kind: &str, device: &LoopDevice, options: &str, attributes: MountAttrFlags) -> Result<OwnedFd> {
