@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
-use roost_api::computer::Step;
+use roost_api::computer::{self, Step};
 use roost_api::gateway::Api;
 use roost_wire::channel::{self, Channel, Message};
 use roost_wire::guest::{Attach, Attached, BootTimes, Command, Event, Identity, Input, Request};
@@ -21,6 +21,9 @@ use crate::{blocking, disk, files};
 
 /// The longest that a guest may take to flush its disk.
 const FLUSH_DEADLINE: Duration = Duration::from_secs(120);
+
+/// How long a guest that was already up has to answer before it is first greeted again.
+const GREETING: Duration = Duration::from_secs(3);
 
 pub struct Machine {
     host: Arc<Host>,
@@ -139,8 +142,9 @@ impl Machine {
         let mut machine = Self { host, backend, folder, blueprint, jail, channel: None, timeline };
         let start = async {
             machine.host.fault("start-guest")?;
+            let is_restore = matches!(launch.origin, Origin::Restore);
             machine.on_backend(move |backend, jail| backend.start(&launch, jail)).await?;
-            machine.connect(deadline).await
+            if is_restore { machine.reconnect(deadline).await } else { machine.connect(deadline).await }
         };
         if let Err(error) = start.await {
             let exited = machine.on_backend(|_, jail| Ok(jail.ends_within(1))).await?;
@@ -159,6 +163,19 @@ impl Machine {
     ) -> Result<T> {
         let (backend, jail) = (Arc::clone(&self.backend), Arc::clone(&self.jail));
         blocking(move || work(&*backend, &jail)).await
+    }
+
+    /// QEMU's serial port can bring the greeting before the news that a host is there. The guest
+    /// then takes the port for ended, and drops its answer. So a silent one is greeted again.
+    async fn reconnect(&mut self, deadline: Instant) -> Result<()> {
+        let mut patience = GREETING;
+        while self.backend.kind() == computer::Backend::Qemu {
+            match tokio::time::timeout(patience, self.connect(deadline)).await {
+                Ok(outcome) => return outcome,
+                Err(_) => patience *= 2,
+            }
+        }
+        self.connect(deadline).await
     }
 
     async fn connect(&mut self, deadline: Instant) -> Result<()> {
@@ -246,7 +263,7 @@ impl Machine {
     pub async fn resume(&mut self) -> Result<()> {
         self.host.fault("resume")?;
         self.on_backend(|backend, jail| backend.resume(jail)).await?;
-        self.connect(Instant::now() + self.host.config.boot_deadline).await
+        self.reconnect(Instant::now() + self.host.config.boot_deadline).await
     }
 
     /// Saves a paused machine's memory as its folder's snapshot.
