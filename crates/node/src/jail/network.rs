@@ -79,7 +79,7 @@ pub fn listen(jail: &Jail) -> Result<Vec<OwnedFd>> {
         let private = PRIVATE_V4.iter().filter(|range| **range != SYNTHETIC);
         let steering = roost_sys::steer::steer(&tcp, private.map(|range| (range.network(), range.netmask())))
             .context("cannot attach a BPF socket lookup")
-            .hint("roost needs Linux 5.10 or later, with BPF")?;
+            .hint("roost needs a kernel with CONFIG_BPF_SYSCALL")?;
         Ok(vec![tcp.into(), TcpListener::bind(dns)?.into(), UdpSocket::bind(dns)?.into(), steering])
     })
 }

@@ -83,7 +83,9 @@ pub fn finish_discards(mounted: &OwnedFd, file: &Path) -> Result<()> {
     const SLACK: u64 = 16 << 20;
     const PATIENCE: Duration = Duration::from_millis(500);
     let space = rustix::fs::fstatvfs(mounted)?;
-    let enough = (space.f_blocks - space.f_bfree) * space.f_frsize + SLACK;
+    // The count of blocks leaves out the tables of inodes.
+    let inodes = (space.f_files - space.f_ffree) * 256;
+    let enough = (space.f_blocks - space.f_bfree) * space.f_frsize + inodes + SLACK;
     let (mut allocated, mut shrank) = (files::allocated(file), None::<Instant>);
     // Blocks that a crash kept from being discarded never will be, so it waits only on progress.
     while allocated > enough && shrank.is_none_or(|at| at.elapsed() < PATIENCE) {
