@@ -38,10 +38,11 @@ async fn send(gateway: &Gateway, Fetch { method, url, headers, body }: Fetch) ->
     let request =
         Request::builder().method(&*method).uri(&url[url::Position::BeforePath..url::Position::AfterQuery]);
     let request = headers.into_iter().fold(request, |request, (name, value)| request.header(name, value));
-    let mut request = request.body(Body::from(Bytes::from(body.clone())))?;
+    let length = body.len();
+    let mut request = request.body(Body::from(Bytes::from(body)))?;
     request.headers_mut().entry(header::USER_AGENT).or_insert(header::HeaderValue::from_static("roost"));
     if !request.method().is_safe() {
-        request.headers_mut().insert(header::CONTENT_LENGTH, body.len().into());
+        request.headers_mut().insert(header::CONTENT_LENGTH, length.into());
     }
     let upstream = Pool::default().upstream(&Arc::new(Policy::closed()), &gateway.upstreams(), &target, None);
     let (head, body) = upstream.send(&gateway.outside, request, |_| false, |_, _| Ok(())).await?.into_parts();

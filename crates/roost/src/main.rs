@@ -11,7 +11,7 @@ mod output;
 mod service;
 
 use clap::Parser;
-use roost_wire::{Kind, Result};
+use roost_wire::{Context, Kind, Result};
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cli::{Cli, Command};
@@ -40,6 +40,11 @@ fn run(command: Command, output: Output) -> Result<i32> {
     let outcome = runtime.block_on(commands::run(command, output));
     runtime.shutdown_background();
     outcome
+}
+
+/// A file that the user has named.
+fn read_text(path: impl AsRef<std::path::Path>) -> Result<String> {
+    std::fs::read_to_string(&path).context(format_args!("cannot read {}", path.as_ref().display()))
 }
 
 /// Catches SIGTERM and SIGINT from now on, and ends at the first.

@@ -178,10 +178,7 @@ async fn environment(client: &Client, command: EnvironmentCommand, output: Outpu
             (client.call(Method::DELETE, &["environments", &name]).await?, "removed")
         }
         EnvironmentCommand::Set { name, script, variables } => {
-            let read = |path: PathBuf| {
-                std::fs::read_to_string(&path).context(format_args!("cannot read {}", path.display()))
-            };
-            let script = script.map(read).transpose()?.unwrap_or_default();
+            let script = script.map(crate::read_text).transpose()?.unwrap_or_default();
             let setup = Setup { script, variables: variables.into_iter().collect() };
             (client.call_with(Method::PUT, &["environments", &name], &setup).await?, "saved")
         }

@@ -22,11 +22,10 @@ pub struct Supplied {
 impl Source {
     /// The chain and its key.
     async fn read(&self, host: &str) -> Result<String> {
-        let read = |path: &PathBuf| {
-            std::fs::read_to_string(path).context(format_args!("cannot read {}", path.display()))
-        };
         match self {
-            Self::Files(paths) => Ok(paths.iter().map(read).collect::<Result<Vec<_>>>()?.join("\n")),
+            Self::Files(paths) => {
+                Ok(paths.iter().map(crate::read_text).collect::<Result<Vec<_>>>()?.join("\n"))
+            }
             Self::Tailscale => super::tailscale::certificate(host).await,
         }
     }

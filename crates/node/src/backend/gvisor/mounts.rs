@@ -86,15 +86,18 @@ pub fn finish_discards(mounted: &OwnedFd, file: &Path) -> Result<()> {
     // The count of blocks leaves out the tables of inodes.
     let inodes = (space.f_files - space.f_ffree) * 256;
     let enough = (space.f_blocks - space.f_bfree) * space.f_frsize + inodes + SLACK;
-    let (mut allocated, mut shrank) = (files::allocated(file), None::<Instant>);
+    if files::allocated(file) <= enough {
+        return Ok(());
+    }
+    rustix::fs::syncfs(mounted)?;
+    let (mut allocated, mut shrank) = (files::allocated(file), Instant::now());
     // Blocks that a crash kept from being discarded never will be, so it waits only on progress.
-    while allocated > enough && shrank.is_none_or(|at| at.elapsed() < PATIENCE) {
-        match shrank {
-            None => rustix::fs::syncfs(mounted)?,
-            Some(_) => std::thread::sleep(Duration::from_millis(5)),
-        }
+    while allocated > enough && shrank.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(5));
         let before = std::mem::replace(&mut allocated, files::allocated(file));
-        shrank = shrank.filter(|_| allocated >= before).or(Some(Instant::now()));
+        if allocated < before {
+            shrank = Instant::now();
+        }
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use reqwest::Method;
 use roost_api::secret::{Grant, NewGrant, NewSecret, OAuth, Secret};
-use roost_wire::{Context, Result};
+use roost_wire::Result;
 use url::Url;
 
 use crate::client::Client;
@@ -62,11 +62,8 @@ pub async fn run(client: &Client, command: Command, output: Output) -> Result<()
     let secrets: Vec<Secret> = match command {
         Command::Set(set) => {
             let Set { name, hosts, header, user, computers, token_url, client_id, client_secret_file } = *set;
-            let read = |path: std::path::PathBuf| {
-                std::fs::read_to_string(&path).context(format_args!("cannot read {}", path.display()))
-            };
             let client_secret =
-                client_secret_file.map(read).transpose()?.map(|secret| secret.trim().to_owned());
+                client_secret_file.map(crate::read_text).transpose()?.map(|secret| secret.trim().to_owned());
             let oauth = token_url.map(|token_url| OAuth { token_url, client_id, client_secret });
             let value = terminal::read_secret(if oauth.is_some() { "Refresh token: " } else { "Secret: " })?;
             client

@@ -6,7 +6,7 @@ use reqwest::Method;
 use roost_api::gateway::Api;
 use roost_api::spending::Price;
 use roost_api::upstream::{self, NewModel, NewRoute};
-use roost_wire::{Context, Result};
+use roost_wire::Result;
 use url::Url;
 
 use super::network::dollars;
@@ -68,11 +68,7 @@ fn parse_price(text: &str) -> Result<Price, &'static str> {
 pub async fn route(client: &Client, command: Route, output: Output) -> Result<()> {
     let routes: Vec<upstream::Route> = match command {
         Route::Set { host, url, ca } => {
-            let ca = ca
-                .map(|path| {
-                    std::fs::read_to_string(&path).context(format_args!("cannot read {}", path.display()))
-                })
-                .transpose()?;
+            let ca = ca.map(crate::read_text).transpose()?;
             client.call_with(Method::PUT, &["routes", &host], &NewRoute { url, ca }).await
         }
         Route::Ls => client.call(Method::GET, &["routes"]).await,

@@ -43,8 +43,7 @@ impl App {
             .uri(format!("https://{API}{path}"))
             .header("authorization", format!("Bearer {token}"))
             .header("accept", "application/vnd.github+json")
-            .header("content-type", "application/json")
-            .header("user-agent", "roost");
+            .header("content-type", "application/json");
         let response =
             self.fetch(request.body(body.map(|body| body.to_string()).unwrap_or_default().into())?).await?;
         let answer: Value = serde_json::from_slice(response.body()).unwrap_or_default();

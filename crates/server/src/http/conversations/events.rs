@@ -24,6 +24,11 @@ use crate::http::extract::{Asked, Theirs};
 /// A streaming reply changes its conversation many times a second, and a list needs fewer.
 const LIST_PACE: Duration = Duration::from_millis(200);
 
+/// The id of the last event that a reconnecting client saw.
+pub fn resumed_from<T: std::str::FromStr>(headers: &HeaderMap) -> Option<T> {
+    headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok())
+}
+
 pub fn pinged<T>(events: impl Stream<Item = Result<Event, axum::Error>> + Send + 'static) -> Events<T> {
     let ping = || Event::default().event("ping").data("{}");
     let keep_alive = KeepAlive::new().interval(Duration::from_secs(10)).event(ping());
@@ -42,7 +47,7 @@ pub async fn of_log(
     Asked(cursor): Asked<Cursor>,
     headers: HeaderMap,
 ) -> Events<Entry> {
-    let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
+    let resumed = resumed_from(&headers);
     let (live, id) = (app.conversations.live(&conversation.id), Arc::<str>::from(conversation.id));
     let pages = stream::unfold(resumed.unwrap_or(cursor.after), move |after| {
         let (app, live, id) = (Arc::clone(&app), Arc::clone(&live), Arc::clone(&id));

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::db::{Owned, User};
 use crate::http::answers::Events;
-use crate::http::conversations::events::pinged;
+use crate::http::conversations::events::{pinged, resumed_from};
 use crate::http::extract::{Answer, Asked};
 use crate::http::{Routes, Shared, table};
 
@@ -60,7 +60,7 @@ async fn follow(
     Asked(page): Asked<TrafficPage>,
     headers: HeaderMap,
 ) -> Events<Traffic> {
-    let resumed = headers.get("last-event-id").and_then(|id| id.to_str().ok()?.parse().ok());
+    let resumed = resumed_from(&headers);
     let pages = stream::unfold((resumed.or(page.after), page.limit()), move |(after, limit)| {
         let (app, computer) = (Arc::clone(&app), computer.clone());
         async move {
