@@ -5,6 +5,7 @@ pub mod computer;
 pub mod conversation;
 pub mod gateway;
 pub mod http;
+pub mod image;
 pub mod network;
 pub mod node;
 pub mod secret;

@@ -1,5 +1,7 @@
 //! What the server asks of a node. Each request has a stream of its own, and one reply.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,11 +14,13 @@ pub enum Request {
     /// Replies with each computer, and then with none.
     List,
     /// Replies with the computer, once it takes commands.
-    Create { new: Named, image: Option<String>, changes: Changes },
+    Create { new: Named, image: Option<String>, changes: Changes, env: BTreeMap<String, String> },
     /// Replies with the copies. They are all made, or none is.
     Fork { id: String, new: Vec<Named> },
     /// Replies with the computer, once the action is complete.
     Act { id: String, action: Action },
+    /// Replies with a [`Usage`] for each of these computers that is running.
+    Usage { ids: Vec<String> },
     /// Replies with the text of the console.
     Console { id: String },
     /// Replies with the boot's id, and then joins the stream to one of the guest's.
@@ -41,11 +45,24 @@ pub struct Named {
     pub name: String,
 }
 
+/// What a computer takes from its host. Sizes are in bytes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Usage {
+    pub id: String,
+    /// Since its machine started.
+    pub cpu_ms: u64,
+    pub memory: u64,
+    pub cache: u64,
+    pub disk: u64,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Action {
     Show,
     Wake,
     Sleep,
+    /// A sleep that waits for no command.
+    Pause,
     Stop,
     Remove,
     Change(Changes),

@@ -12,6 +12,7 @@ use roost_wire::{Context, Result};
 use rustix::process::{DumpableBehavior, set_dumpable_behavior};
 
 use crate::boot::{self, Booted};
+use crate::filesystem::FileServer;
 use crate::identity::Applied;
 use crate::ports;
 use crate::process::Processes;
@@ -22,6 +23,7 @@ struct Agent {
     identity: Mutex<Applied>,
     spawner: Spawner,
     processes: Processes,
+    file_server: FileServer,
     times: BootTimes,
 }
 
@@ -29,9 +31,17 @@ pub fn run(Booted { platform, link, disk, init_started }: Booted) -> Result<()> 
     set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     crate::block_on(async {
         let identity = Mutex::new(Applied::new(platform)?);
+        crate::process::nothing()?;
         let spawner = Spawner::start(platform).await?;
         let times = BootTimes { init_started, ready: boot::uptime() };
-        let agent = Arc::new(Agent { disk, identity, spawner, processes: Processes::default(), times });
+        let agent = Arc::new(Agent {
+            disk,
+            identity,
+            spawner,
+            processes: Processes::default(),
+            file_server: FileServer::default(),
+            times,
+        });
         link.serve(|stream| drop(tokio::spawn(Arc::clone(&agent).answer(stream)))).await
     })
 }
@@ -50,13 +60,18 @@ impl Agent {
                 }
                 return stream.tx.reply(activated.map(|()| self.times)).await;
             }
-            Ok(Request::Attach(mut attach)) => {
-                if let Some(command) = &mut attach.command
-                    && let Some(variable) = command.token_variable.clone()
-                {
-                    command.env.insert(variable, self.identity.lock().token().to_owned());
-                }
-                return self.processes.attach(&self.spawner, attach, stream).await;
+            Ok(Request::Attach(attach)) => {
+                let complete = |command: &mut _| self.identity.lock().complete(command);
+                return self.processes.attach(&self.spawner, complete, attach, stream).await;
+            }
+            Ok(Request::Detached) => return stream.tx.reply(Ok(self.processes.detached())).await,
+            Ok(Request::Feed { process }) => self.processes.feed(&process, &mut stream.rx).await,
+            Ok(Request::Filesystem(mut call)) => {
+                call.user = call.user.or_else(|| self.identity.lock().default_user());
+                return self.file_server.relay(&self.spawner, &call, stream).await;
+            }
+            Ok(Request::Volume(request)) => {
+                return crate::volume::answer(&self.spawner, request, stream).await;
             }
             Ok(Request::Control { process, control }) => self.processes.control(&process, control).await,
             Ok(Request::Connect { port }) => return ports::connect(port, stream).await,

@@ -3,19 +3,23 @@
 //! ```text
 //! host ── control channel ── agent (PID 1)      owns each process's input and output log
 //!                              └─ spawner       PID 1 of the tenant's namespace; starts and reaps
-//!                                   └─ commands, among them this program's `files`, `ports` and `sudo` roles
+//!                                   └─ commands, among them this program's other roles
 //! ```
 
+mod accounts;
 mod agent;
 mod boot;
 mod fd;
 mod files;
+mod filesystem;
 mod identity;
+mod layer;
 mod link;
 mod ports;
 mod process;
 mod spawner;
 mod sudo;
+mod volume;
 
 use std::process::ExitCode;
 
@@ -40,6 +44,9 @@ fn run() -> Result<ExitCode> {
         [_, "service"] => agent::run(boot::service::boot()?),
         [_, "spawner", platform] => block_on(spawner::run(Platform::parse(platform)?)),
         [_, "ports"] => ports::print_listening(),
+        [_, "filesystem"] => block_on(filesystem::serve()),
+        [_, "layer", ref rest @ ..] => layer::run(rest),
+        [_, "volume", ref rest @ ..] => volume::run(rest),
         [_, "files", ref rest @ ..] => files::run(rest),
         _ => Err(Error::invalid("this program is started by roost, and has no use by hand")),
     }

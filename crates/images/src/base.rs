@@ -9,20 +9,44 @@ const PACKAGES: &str = "bash,bash-completion,build-essential,ca-certificates,cur
     netbase,nodejs,npm,openssh-client,pkg-config,procps,python-is-python3,python3,python3-dev,python3-pip,\
     python3-venv,ripgrep,strace,sudo,unzip,wget,xz-utils,zip";
 
+/// Whether an image boots its own init, which needs a real Linux kernel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Init {
+    Never,
+    Required,
+    OnVm,
+}
+
 #[derive(Debug)]
 pub struct Image {
     pub name: &'static str,
-    /// Whether it boots its own init, which needs a real Linux kernel.
-    pub has_own_init: bool,
+    pub init: Init,
+    /// A shell command, run as root at each boot. A template is saved once `ready` succeeds.
+    pub start: Option<&'static str>,
+    pub ready: Option<&'static str>,
+    pub env: &'static [(&'static str, &'static str)],
+    /// The least memory that a computer gets unless it asks for a size.
+    pub memory: u64,
     extra_packages: &'static str,
 }
 
+const BASE: Image = Image {
+    name: "base",
+    init: Init::Never,
+    start: None,
+    ready: None,
+    env: &[],
+    memory: 0,
+    extra_packages: "",
+};
+
 static IMAGES: [Image; 2] = [
-    Image { name: "base", has_own_init: false, extra_packages: "" },
+    BASE,
     Image {
         name: "systemd",
-        has_own_init: true,
+        init: Init::Required,
         extra_packages: ",dbus,docker-cli,docker.io,e2fsprogs,kmod,systemd-sysv",
+        ..BASE
     },
 ];
 

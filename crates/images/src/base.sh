@@ -20,6 +20,10 @@ printf '[global]\nbreak-system-packages = true\n' >etc/pip.conf
 cat >etc/profile.d/roost.sh <<'END'
 PATH="$PATH:$HOME/.local/bin:/opt/roost/claude/bin"
 END
+# Every command from E2B's clients is a login shell, and on gVisor each program that it starts costs 15 ms.
+# shellcheck disable=SC2016
+sed -i 's/\$(id -u)/${EUID:-$(id -u)}/; s,\$(run-parts .*),/etc/profile.d/*.sh,' etc/profile
+rm etc/skel/.bash_logout home/user/.bash_logout
 # Only HTTPS leaves a computer.
 sed -i 's,http://,https://,' etc/apt/sources.list
 

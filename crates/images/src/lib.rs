@@ -9,9 +9,10 @@ mod debian;
 mod harness;
 mod kernel;
 mod platform;
+mod scratch;
 mod tool;
 
-pub use base::Image;
+pub use base::{Image, Init};
 pub use cache::{Artifact, Cache};
 pub use kernel::Kernel;
 pub use tool::Tool;

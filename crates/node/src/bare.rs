@@ -85,7 +85,7 @@ impl Bare {
         self.machine()?.save().await?;
         self.machine()?.resume().await?;
         let saving = started.elapsed();
-        self.machine()?.activate("bare", "").await?;
+        self.machine()?.activate("bare", "", Default::default()).await?;
         self.save().await?;
         Ok(saving + self.restore().await?)
     }

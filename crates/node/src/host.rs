@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use roost_api::computer::{Backend as Kind, MIB, Shape};
 use roost_api::conversation::{Harness, SKILLS};
-use roost_images::{Artifact, Cache, DISK, Image, Kernel};
+use roost_images::{Artifact, Cache, DISK, Image, Init, Kernel};
 use roost_wire::guest::MOUNTS;
 use roost_wire::{Context, Error, Result};
 use tokio::sync::{Mutex, RwLock};
@@ -164,7 +164,7 @@ impl Host {
     ) -> Result<Plan> {
         let (host, kind, vmm, is_vm) =
             (Arc::clone(self), backend.kind(), backend.version().to_owned(), backend.traits().is_vm);
-        let has_own_init = image.has_own_init;
+        let has_own_init = image.init == Init::Required || (image.init == Init::OnVm && is_vm);
         if has_own_init && !is_vm {
             return Err(Error::invalid(format_args!(
                 "{kind} cannot boot the image {}, which needs a Linux kernel",

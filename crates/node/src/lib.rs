@@ -21,6 +21,7 @@ mod skills;
 mod snapshot;
 mod space;
 mod template;
+mod usage;
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 use roost_api::computer::{self, Step};
 use roost_api::gateway::Api;
 use roost_wire::channel::{self, Channel, Message};
-use roost_wire::guest::{Attach, Attached, BootTimes, Command, Event, Identity, Input, Request};
+use roost_wire::guest::{Attach, Attached, BootTimes, Command, Defaults, Event, Identity, Input, Request};
 use roost_wire::{Context, Error, Result};
 use serde::de::DeserializeOwned;
 use tokio::net::unix::pipe;
@@ -213,7 +213,7 @@ impl Machine {
     }
 
     /// Tells the guest who it is and what time it is.
-    pub async fn activate(&mut self, hostname: &str, token: &str) -> Result<BootTimes> {
+    pub async fn activate(&mut self, hostname: &str, token: &str, defaults: Defaults) -> Result<BootTimes> {
         self.host.fault("activate")?;
         let identity = Identity {
             hostname: hostname.replace('_', "-"),
@@ -224,16 +224,22 @@ impl Machine {
             disk: self.blueprint.shape.disk,
             authority: self.host.config.authority.clone(),
             pinned_hosts: Api::ALL.map(|api| api.host().to_owned()).to_vec(),
+            defaults,
         };
         self.ask(Request::Activate(identity), self.host.config.boot_deadline).await
     }
 
     /// Runs a command, which proves the machine and pages in what the first real one needs.
     pub async fn warm_up(&mut self) -> Result<()> {
-        self.activate("roost", "").await?;
+        self.activate("roost", "", Defaults::default()).await?;
         let command =
             Command { argv: ["bash", "-lc", "/bin/true"].map(str::to_owned).to_vec(), ..Command::default() };
-        let attach = Attach { process: roost_wire::random_hex::<8>(), command: Some(command), from: None };
+        let attach = Attach {
+            process: roost_wire::random_hex::<8>(),
+            command: Some(command),
+            from: None,
+            skips_earlier: false,
+        };
         let run = async {
             let mut stream = self.channel()?.request(&Request::Attach(attach)).await?;
             stream.rx.reply::<Attached>().await?;

@@ -1,6 +1,6 @@
 //! The node as its server sees it: the table of computers, and the answer to each request.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, OnceLock};
 
@@ -8,14 +8,15 @@ use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use roost_api::computer::{Backend, Changes, Computer};
 use roost_api::node::{Action, Info, Named, Reach, Request};
-use roost_images::Image;
+use roost_images::{Image, Init};
 use roost_wire::channel::{self, Stream};
+use roost_wire::guest::Defaults;
 use roost_wire::{Error, Result};
 use tokio::net::{UnixDatagram, UnixStream};
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 
-use crate::computer::{Handle, Order, Record, Source, State, Visit};
+use crate::computer::{GRACE, Handle, Order, Record, Source, State, Visit};
 use crate::folder::Folder;
 use crate::host::Host;
 use crate::snapshot::Snapshot;
@@ -137,7 +138,7 @@ impl Node {
         self.close().await?;
         let put_away = async |computer: Handle| {
             let why = || "roost went down, and its memory could not be saved".to_owned();
-            if computer.order(Order::Sleep).await.is_err() && computer.state() == State::Running {
+            if computer.order(Order::Sleep(GRACE)).await.is_err() && computer.state() == State::Running {
                 computer.order(Order::Stop(Some(why()))).await?;
             }
             computer.order(Order::Yield(State::Frozen, why())).await
@@ -166,7 +167,7 @@ impl Node {
         }
     }
 
-    fn find(&self, id: &str) -> Result<Handle> {
+    pub(crate) fn find(&self, id: &str) -> Result<Handle> {
         self.check_open()?;
         self.computers.lock().get(id).cloned().ok_or_else(|| Error::not_found("the computer was removed"))
     }
@@ -190,7 +191,10 @@ impl Node {
                 }
                 tx.reply(Ok(None::<Computer>)).await;
             }
-            Request::Create { new, image, changes } => tx.reply(self.create(new, image, changes).await).await,
+            Request::Create { new, image, changes, env } => {
+                tx.reply(self.create(new, image, changes, env).await).await
+            }
+            Request::Usage { ids } => tx.reply(self.usage(ids).await).await,
             Request::Fork { id, new } => tx.reply(self.fork(&id, new).await).await,
             Request::Act { id, action } => tx.reply(self.act(&id, action).await).await,
             Request::Console { id } => tx.reply(self.console(&id)).await,
@@ -235,6 +239,7 @@ impl Node {
         new: Named,
         image: Option<String>,
         changes: Changes,
+        env: BTreeMap<String, String>,
     ) -> Result<Computer> {
         let (pool, config) = (self.check_open()?, &self.host.config);
         let mut spec = changes.applied_to(&config.defaults)?;
@@ -242,12 +247,21 @@ impl Node {
         image.name.clone_into(&mut spec.image);
         crate::pressure::check_fits(spec.shape)?;
         self.check_space(0)?;
-        let needs_linux =
-            image.has_own_init && pool.wanted.backend == Backend::Gvisor && config.backend.is_none();
+        let needs_linux = image.init == Init::Required
+            && pool.wanted.backend == Backend::Gvisor
+            && config.backend.is_none();
         let backend = if needs_linux { Backend::Qemu } else { pool.wanted.backend };
         let wanted = Wanted { backend, image: image.name, shape: spec.shape };
         let pooled = (wanted == pool.wanted).then(|| pool.take().map(Box::new)).flatten();
-        self.start(Handle::new(self, new, backend, spec, Source::Template(wanted, pooled))?).await
+        self.start(Handle::new(
+            self,
+            new,
+            backend,
+            spec,
+            Defaults { env, ..Defaults::default() },
+            Source::Template(wanted, pooled),
+        )?)
+        .await
     }
 
     async fn start(&self, computer: Handle) -> Result<Computer> {
@@ -263,9 +277,17 @@ impl Node {
         let fork = async {
             source.order(Order::Copy(copy.clone())).await?;
             self.check_space(crate::files::allocated(&copy.disk()) * new.len() as u64)?;
-            let Record { backend, spec, .. } = source.view().record;
+            let Record { backend, spec, defaults, .. } = source.view().record;
             let start = async |new: Named| {
-                self.start(Handle::new(self, new, backend, spec.clone(), Source::Copy(copy.clone()))?).await
+                self.start(Handle::new(
+                    self,
+                    new,
+                    backend,
+                    spec.clone(),
+                    defaults.clone(),
+                    Source::Copy(copy.clone()),
+                )?)
+                .await
             };
             let started: Vec<_> = stream::iter(new.clone()).map(start).buffered(AT_ONCE).collect().await;
             started.into_iter().collect::<Result<Vec<_>>>()
@@ -287,7 +309,8 @@ impl Node {
         let order = match action {
             Action::Show => return Ok(computer.view().computer),
             Action::Wake => Order::Wake,
-            Action::Sleep => Order::Sleep,
+            Action::Sleep => Order::Sleep(GRACE),
+            Action::Pause => Order::Sleep(std::time::Duration::ZERO),
             Action::Stop => Order::Stop(None),
             Action::Remove => Order::Remove,
             Action::Change(changes) => {

@@ -36,12 +36,15 @@ pub enum Command {
     /// Make a computer
     Create {
         name: String,
-        /// base, or systemd for Docker and services
+        /// One of those that `roost image ls` lists [default: base]
         #[arg(long)]
         image: Option<String>,
         #[command(flatten)]
         settings: Settings,
     },
+    /// Build, import, list and remove images
+    #[command(subcommand)]
+    Image(crate::commands::images::Command),
     /// List the computers
     Ls,
     /// Describe a computer

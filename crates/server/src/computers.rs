@@ -26,6 +26,7 @@ impl App {
             new: new.remove(0),
             image,
             changes,
+            env: Default::default(),
         })
         .await
     }

@@ -6,14 +6,17 @@ mod access;
 mod computers;
 mod conversation;
 mod db;
+mod e2b;
 mod egress;
 mod http;
+mod images;
 mod notify;
 mod ports;
 mod previews;
 mod process;
 mod sealing;
 mod settings;
+mod volumes;
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -74,6 +77,8 @@ struct App {
     pools: ports::Pools,
     conversations: Conversations,
     egress: egress::Egress,
+    images: images::Images,
+    volumes: volumes::Volumes,
     /// How long the last harness on each computer took to start, for its timeline.
     harness_starts: parking_lot::Mutex<HashMap<String, Duration>>,
     closing: CancellationToken,
@@ -122,11 +127,14 @@ async fn start(
         pools: Default::default(),
         conversations: Conversations::default(),
         egress: Default::default(),
+        images: images::Images::open(&config.folder)?,
+        volumes: volumes::Volumes::open(&config.folder)?,
         harness_starts: Default::default(),
         closing: CancellationToken::new(),
     });
     app.configure_gateway().await?;
     app.reconcile().await?;
+    app.resume_images().await?;
     app.load_certificates().await?;
     app.resume_previews().await?;
     for conversation in app.db.unfinished_conversations().await? {

@@ -60,12 +60,27 @@ impl Process {
     pub fn attach(
         app: &Arc<App>,
         address: Address,
+        command: Option<Command>,
+        from: Option<Position>,
+    ) -> Self {
+        Self::open(app, address, command, from, false)
+    }
+
+    /// Gives only the output that is still to come.
+    pub fn join(app: &Arc<App>, address: Address) -> Self {
+        Self::open(app, address, None, None, true)
+    }
+
+    fn open(
+        app: &Arc<App>,
+        address: Address,
         mut command: Option<Command>,
         from: Option<Position>,
+        skips_earlier: bool,
     ) -> Self {
         command.iter_mut().for_each(|command| app.add_placeholders(&address.computer, command));
         let ((input, inputs), (outputs, output)) = (mpsc::channel(1), mpsc::channel(1));
-        let attach = Attach { process: address.process.clone(), command, from };
+        let attach = Attach { process: address.process.clone(), command, from, skips_earlier };
         let mut pump = Pump {
             app: Arc::clone(app),
             address: address.clone(),

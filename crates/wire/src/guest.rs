@@ -49,6 +49,15 @@ pub enum Request {
     Connect {
         port: u16,
     },
+    /// Replies with each detached process that still runs, as [`Listed`].
+    Detached,
+    /// Is followed by a process's input, and then by whether that ends it. Replies once it is taken.
+    Feed {
+        process: String,
+    },
+    /// Goes on as [`crate::filesystem`] says.
+    Filesystem(crate::filesystem::Call),
+    Volume(crate::volume::Request),
 }
 
 /// Whatever makes a computer itself, and so must not be part of a template.
@@ -65,6 +74,17 @@ pub struct Identity {
     pub authority: String,
     /// Names that resolve to the gateway without DNS.
     pub pinned_hosts: Vec<String>,
+    #[serde(default)]
+    pub defaults: Defaults,
+}
+
+/// What every command gets, unless it says otherwise.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Defaults {
+    pub env: BTreeMap<String, String>,
+    pub user: Option<String>,
+    pub cwd: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -75,6 +95,9 @@ pub struct Attach {
     pub command: Option<Command>,
     /// Where the host left off. A new reader starts at the oldest output that is still kept.
     pub from: Option<Position>,
+    /// A new reader starts with the next output instead.
+    #[serde(default)]
+    pub skips_earlier: bool,
 }
 
 /// Counts of bytes: of the output, on both lanes together, and of the input.
@@ -90,14 +113,28 @@ pub struct Position {
 pub struct Command {
     pub argv: Vec<String>,
     pub env: BTreeMap<String, String>,
-    /// Relative to the user's home, which is also the default.
+    /// Relative to the user's home. The default is the image's folder, or else that home.
     pub cwd: Option<String>,
+    /// A name or a number, which `:GROUP` may follow.
     pub user: Option<String>,
     pub terminal: Option<TerminalSize>,
     /// After this long, the command and all that it started are killed.
     pub timeout_ms: Option<u64>,
     /// The variable in which the command gets the boot token.
     pub token_variable: Option<String>,
+    /// Its input is `/dev/null`.
+    pub no_input: bool,
+    /// It never waits for a reader that is not there: its output is then dropped.
+    pub detached: bool,
+    /// A name to find a detached command by.
+    pub tag: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Listed {
+    pub process: String,
+    pub pid: i32,
+    pub command: Command,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -150,6 +187,9 @@ pub struct Exit {
     pub code: i32,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub killed: Option<Killed>,
+    /// The signal that ended it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signal: Option<i32>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -4,8 +4,10 @@ pub mod archive;
 pub mod channel;
 pub mod descriptors;
 mod error;
+pub mod filesystem;
 pub mod guest;
 pub mod tunnel;
+pub mod volume;
 
 pub use error::{Context, Error, Kind, Result};
 

@@ -8,7 +8,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::time::UNIX_EPOCH;
 
-use roost_wire::guest::{GATEWAY_ADDRESS, Identity, REFUSED_DOMAIN};
+use roost_wire::guest::{Command, GATEWAY_ADDRESS, Identity, REFUSED_DOMAIN};
 use roost_wire::{Context, Error, Result};
 use rustix::fs::OFlags;
 use rustix::time::{ClockId, clock_settime};
@@ -16,6 +16,11 @@ use rustix::time::{ClockId, clock_settime};
 use crate::boot::Platform;
 
 const TOKEN: &str = "/run/roost/token";
+/// For services that were started before the computer had its own variables.
+const ENVIRONMENT: &str = "/run/roost/environment.json";
+/// A login shell starts its PATH afresh, and would lose an image's or a command's.
+const KEEP_PATH: (&str, &str) =
+    ("/etc/profile.d/00-roost-path.sh", "PATH=\"${ROOST_PATH:-$PATH}\"\nunset ROOST_PATH\n");
 const OURS: &str = " # roost";
 
 pub struct Applied {
@@ -32,6 +37,24 @@ impl Applied {
 
     pub fn token(&self) -> &str {
         self.last.as_ref().map_or("", |identity| &identity.token)
+    }
+
+    pub fn default_user(&self) -> Option<String> {
+        self.last.as_ref()?.defaults.user.clone()
+    }
+
+    /// Gives a command what is this computer's own.
+    pub fn complete(&self, command: &mut Command) {
+        let Some(Identity { defaults, token, .. }) = &self.last else { return };
+        for (name, value) in &defaults.env {
+            command.env.entry(name.clone()).or_insert_with(|| value.clone());
+        }
+        let path = command.env.get("PATH").map(|path| ("ROOST_PATH".to_owned(), path.clone()));
+        command
+            .env
+            .extend(command.token_variable.clone().map(|name| (name, token.clone())).into_iter().chain(path));
+        command.user = command.user.take().or_else(|| defaults.user.clone());
+        command.cwd = command.cwd.take().or_else(|| defaults.cwd.clone());
     }
 
     pub fn apply(&mut self, new: Identity, disk: Option<&File>) -> Result<()> {
@@ -51,6 +74,11 @@ impl Applied {
             edit("/etc/resolv.conf", 0o644, |_| {
                 format!("nameserver {GATEWAY_ADDRESS}\nsearch {REFUSED_DOMAIN}\n")
             });
+            edit(KEEP_PATH.0, 0o644, |_| KEEP_PATH.1.to_owned());
+        }
+        if last.as_ref().map(|last| &last.defaults.env) != Some(&new.defaults.env) {
+            let json = serde_json::to_string(&new.defaults.env)?;
+            edit(ENVIRONMENT, 0o600, |_| json);
         }
         if changed(|identity| &identity.authority) {
             trust::install(&new.authority);

@@ -1,25 +1,68 @@
 //! One stream's view of a process: output from a position on, and input that is taken only once.
 
-use roost_wire::Result;
+use bytes::Buf;
 use roost_wire::channel::{Message, Receiver, Sender, Stream};
 use roost_wire::guest::{Attached, Event, Input, Position};
+use roost_wire::{Error, Result};
 
 use super::Process;
 use super::log::Next;
 
 /// Returns whether the host has released the process.
-pub async fn run(process: &Process, from: Option<Position>, Stream { tx, mut rx }: Stream) -> bool {
-    let at = from
-        .unwrap_or_else(|| Position { output: process.log.lock().start(), input: process.input.lock().1 });
+pub async fn run(
+    process: &Process,
+    from: Option<Position>,
+    skips_earlier: bool,
+    Stream { tx, mut rx }: Stream,
+) -> bool {
+    let at = from.unwrap_or_else(|| {
+        let mut log = process.log.lock();
+        let output = if skips_earlier { log.end() } else { log.start() };
+        log.passed(output);
+        Position { output, input: process.input.lock().1 }
+    });
+    process.log.lock().readers += 1;
     tx.reply(Ok(Attached { pid: process.job.pid, at })).await;
     let output = async {
         if send_output(process, at.output, &tx).await.is_ok() {
             std::future::pending::<()>().await;
         }
     };
-    tokio::select! {
+    let released = tokio::select! {
         () = output => false,
         released = take_input(process, at.input, &mut rx, &tx) => released.unwrap_or(false),
+    };
+    process.log.lock().readers -= 1;
+    process.log_changed.notify_waiters();
+    released
+}
+
+/// Input from a host that keeps no count of it.
+pub async fn feed(process: &Process, rx: &mut Receiver) -> Result<()> {
+    let closed = || Error::conflict("the process's input is closed");
+    loop {
+        let mut bytes = match rx.next().await?.ok_or_else(closed)? {
+            Message::Data(_, bytes) => bytes,
+            Message::Control(json) => {
+                match serde_json::from_slice(&json)? {
+                    true if process.is_terminal => {
+                        return Err(Error::invalid("a terminal's input ends with Ctrl-D"));
+                    }
+                    true => process.input.lock().0 = None,
+                    false => {}
+                }
+                return Ok(());
+            }
+        };
+        let pipe = process.input.lock().0.clone().ok_or_else(closed)?;
+        while !bytes.is_empty() {
+            let written = tokio::select! {
+                biased;
+                written = pipe.write_with(|pipe| Ok(rustix::io::write(pipe, &bytes)?)) => written.ok(),
+                _ = process.when(|log| log.exit) => None,
+            };
+            bytes.advance(written.ok_or_else(closed)?);
+        }
     }
 }
 

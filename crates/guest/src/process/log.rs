@@ -19,6 +19,9 @@ pub struct Log {
     start: u64,
     furthest_read: u64,
     pub exit: Option<Exit>,
+    pub readers: usize,
+    /// Whether it goes on without a reader.
+    is_detached: bool,
 }
 
 #[derive(Debug, PartialEq)]
@@ -29,15 +32,22 @@ pub enum Next {
 }
 
 impl Log {
+    pub fn new(is_detached: bool) -> Self {
+        Self { is_detached, ..Self::default() }
+    }
+
     pub fn start(&self) -> u64 {
         self.start
     }
 
-    fn end(&self) -> u64 {
+    pub fn end(&self) -> u64 {
         self.start + self.bytes.len() as u64
     }
 
-    pub fn has_room(&self) -> bool {
+    pub fn has_room(&mut self) -> bool {
+        if self.is_detached && self.readers == 0 {
+            self.passed(self.end());
+        }
         self.end() - self.furthest_read < AHEAD
     }
 
@@ -62,12 +72,17 @@ impl Log {
         let output =
             Bytes::copy_from_slice(&rest[..rest.len().min((run_end - position) as usize).min(MAX_PAYLOAD)]);
 
-        self.furthest_read = self.furthest_read.max(position + output.len() as u64);
+        self.passed(position + output.len() as u64);
+        Some(Next::Output(lane, output))
+    }
+
+    /// No reader will be waited for before `position`.
+    pub fn passed(&mut self, position: u64) {
+        self.furthest_read = self.furthest_read.max(position);
         let expired = self.furthest_read.saturating_sub(BEHIND).saturating_sub(self.start);
         self.bytes.drain(..expired as usize);
         self.start += expired;
         self.runs.drain(..self.runs.partition_point(|(end, _)| *end <= self.start));
-        Some(Next::Output(lane, output))
     }
 }
 
@@ -82,7 +97,7 @@ mod tests {
             log.append(lane, text.as_bytes());
         }
         assert_eq!(log.read(3), None);
-        let exit = Exit { code: 3, killed: None };
+        let exit = Exit { code: 3, killed: None, signal: None };
         log.exit = Some(exit);
         assert_eq!(log.read(0), Some(Next::Output(Lane::Main, "ab".into())));
         assert_eq!(log.read(2), Some(Next::Output(Lane::Stderr, "c".into())));

@@ -7,16 +7,18 @@ mod stdio;
 use std::collections::{HashMap, VecDeque};
 use std::os::fd::AsFd;
 use std::sync::Arc;
+use std::time::Duration;
 
 use parking_lot::Mutex;
-use roost_wire::channel::{Lane, MAX_PAYLOAD, Stream};
-use roost_wire::guest::{Attach, Command, Control, Exit};
+use roost_wire::channel::{Lane, MAX_PAYLOAD, Receiver, Stream};
+use roost_wire::guest::{Attach, Command, Control, Exit, Listed};
 use roost_wire::{Error, Result};
 use tokio::io::AsyncReadExt;
 use tokio::sync::{Notify, OnceCell, SetOnce};
 
 use self::log::Log;
 use self::stdio::Stdio;
+pub use self::stdio::nothing;
 use crate::fd::Fd;
 use crate::spawner::{Job, Spawner, TAG};
 
@@ -37,6 +39,8 @@ struct Process {
     job: Job,
     is_terminal: bool,
     holds_token: bool,
+    /// A detached one's, as the host gave it.
+    listed: Option<Command>,
     /// The far end of stdin until it is closed, and how much has gone into it.
     input: Mutex<(Option<Arc<Fd>>, u64)>,
     log: Mutex<Log>,
@@ -48,18 +52,19 @@ impl Processes {
     pub async fn attach(
         &self,
         spawner: &Spawner,
-        Attach { process: id, command, from }: Attach,
+        complete: impl FnOnce(&mut Command),
+        Attach { process: id, command, from, skips_earlier }: Attach,
         stream: Stream,
     ) {
         let found = match command {
             Some(command) => {
                 let cell = Arc::clone(self.0.lock().processes.entry(id.clone()).or_default());
-                cell.get_or_init(|| self.start(spawner, &id, command)).await.clone()
+                cell.get_or_init(|| self.start(spawner, &id, command, complete)).await.clone()
             }
             None => self.find(&id),
         };
         let released = match found {
-            Ok(process) => attachment::run(&process, from, stream).await,
+            Ok(process) => attachment::run(&process, from, skips_earlier, stream).await,
             Err(error) => {
                 stream.tx.reply::<()>(Err(error)).await;
                 true
@@ -74,11 +79,30 @@ impl Processes {
 
     pub async fn control(&self, id: &str, control: Control) -> Result<()> {
         let process = self.find(id)?;
-        let Control::Resize(size) = control else { return process.job.control(control).await };
+        let Control::Resize(size) = control else {
+            process.job.control(control).await?;
+            if let Control::Kill = control {
+                // One that is stuck in the kernel dies later.
+                let _ = tokio::time::timeout(Duration::from_secs(5), process.when(|log| log.exit)).await;
+            }
+            return Ok(());
+        };
         let terminal = process.input.lock().0.clone().filter(|_| process.is_terminal);
         stdio::resize(terminal.ok_or_else(|| Error::invalid("the process has no terminal"))?, size)?;
         // gVisor does not tell the terminal's programs by itself.
         process.job.control(control).await
+    }
+
+    pub async fn feed(&self, id: &str, rx: &mut Receiver) -> Result<()> {
+        attachment::feed(&*self.find(id)?, rx).await
+    }
+
+    pub fn detached(&self) -> Vec<Listed> {
+        let listed = |(id, cell): (&String, &OnceCell<Result<Arc<Process>>>)| {
+            let process = cell.get()?.as_ref().ok().filter(|process| process.log.lock().exit.is_none())?;
+            Some(Listed { process: id.clone(), pid: process.job.pid, command: process.listed.clone()? })
+        };
+        self.0.lock().processes.iter().filter_map(|(id, cell)| listed((id, cell))).collect()
     }
 
     /// After a fork or a rollback, an agent that was at work must not do that work again.
@@ -95,18 +119,28 @@ impl Processes {
         found.unwrap_or_else(|| Err(Error::not_found("the process is gone")))
     }
 
-    async fn start(&self, spawner: &Spawner, id: &str, mut command: Command) -> Result<Arc<Process>> {
+    async fn start(
+        &self,
+        spawner: &Spawner,
+        id: &str,
+        mut command: Command,
+        complete: impl FnOnce(&mut Command),
+    ) -> Result<Arc<Process>> {
+        let listed = command.detached.then(|| command.clone());
+        complete(&mut command);
         command.env.insert(TAG.to_owned(), id.to_owned());
         let (is_terminal, holds_token) = (command.terminal.is_some(), command.token_variable.is_some());
-        let Stdio { theirs, input, outputs } = command.terminal.map_or_else(Stdio::pipes, Stdio::terminal)?;
+        let Stdio { theirs, input, outputs } =
+            command.terminal.map_or_else(|| Stdio::pipes(command.no_input), Stdio::terminal)?;
         let (job, exit) = Job::start(&spawner.orders, command, theirs.each_ref().map(AsFd::as_fd)).await?;
-        let input = Mutex::new((Some(Arc::new(input)), 0));
+        let input = Mutex::new((input.map(Arc::new), 0));
         let process = Arc::new(Process {
             job,
             is_terminal,
             holds_token,
             input,
-            log: Mutex::default(),
+            log: Mutex::new(Log::new(listed.is_some())),
+            listed,
             log_changed: Notify::new(),
         });
 

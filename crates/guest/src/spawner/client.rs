@@ -115,7 +115,9 @@ impl Job {
     ) -> Result<(Self, impl Future<Output = Exit> + use<>)> {
         let (mut answers, orders) = order(spawner, &Order::Run(command), &stdio).await?;
         let pid = hear::<Result<i32>>(&mut answers).await??;
-        let exit = async move { hear(&mut answers).await.unwrap_or(Exit { code: KILLED, killed: None }) };
+        let exit = async move {
+            hear(&mut answers).await.unwrap_or(Exit { code: KILLED, killed: None, signal: Some(9) })
+        };
         Ok((Self { pid, orders: Mutex::new(orders) }, exit))
     }
 

@@ -78,7 +78,7 @@ fn listen_for_sudo() -> Result<UnixDatagram> {
     let folder = SUDO_SOCKET.trim_end_matches("/socket");
     let _ = std::fs::remove_dir_all(folder);
     std::fs::create_dir_all(folder)?;
-    std::os::unix::fs::chown(folder, None, launch::group("sudo"))?;
+    std::os::unix::fs::chown(folder, None, crate::accounts::group("sudo"))?;
     std::fs::set_permissions(folder, std::fs::Permissions::from_mode(0o750))?;
     let socket = UnixDatagram::bind(SUDO_SOCKET)?;
     std::fs::set_permissions(SUDO_SOCKET, std::fs::Permissions::from_mode(0o666))?;
@@ -136,7 +136,7 @@ impl Shared {
         if code == KILLED && self.seal.memory.kills() > oom_kills {
             killed.get_or_insert(Killed::OutOfMemory);
         }
-        say(&mut answers, &Exit { code, killed }).await
+        say(&mut answers, &Exit { code, killed, signal: status.terminating_signal() }).await
     }
 }
 

@@ -10,7 +10,7 @@ use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
 use super::state::{Event, State, decide};
-use super::{Handle, Order, Record, Reply, Source, Usage, View};
+use super::{GRACE, Handle, Order, Record, Reply, Source, Usage, View};
 use crate::folder::Folder;
 use crate::jail::Cgroup;
 use crate::machine::Machine;
@@ -31,6 +31,8 @@ pub struct Driver {
     pub source: Option<Source>,
     pub other: Option<Snapshot>,
     pub put_to_sleep_by_user: bool,
+    /// The next save lets commands younger than this finish.
+    pub grace: Duration,
     view: watch::Sender<View>,
     pub usage: watch::Sender<Usage>,
     pub doomed: CancellationToken,
@@ -57,6 +59,7 @@ impl Driver {
             is_online: false,
             timeline: Vec::new(),
             other: None,
+            grace: GRACE,
             put_to_sleep_by_user: false,
             folder,
             record,
@@ -121,7 +124,7 @@ impl Driver {
         // A sleep that is refused is tried again after another idle time.
         self.usage.send_modify(|usage| usage.last_ended = Instant::now());
         match self.record.spec.on_idle {
-            OnIdle::Sleep => self.sleep().await,
+            OnIdle::Sleep => self.sleep(GRACE).await,
             OnIdle::Stop => self.drive(Event::Stop).await,
             OnIdle::Delete => {
                 self.drive(Event::Remove).await.inspect(|()| self.node.forget(&self.record.id, true))
@@ -132,9 +135,9 @@ impl Driver {
     async fn carry_out(&mut self, order: Order) -> Result<()> {
         match order {
             Order::Wake => self.wake().await,
-            Order::Sleep => {
+            Order::Sleep(grace) => {
                 self.put_to_sleep_by_user = true;
-                let slept = self.sleep().await;
+                let slept = self.sleep(grace).await;
                 self.put_to_sleep_by_user = self.record.state != State::Running;
                 self.publish();
                 slept
@@ -142,7 +145,7 @@ impl Driver {
             Order::Yield(expected, _) if expected != self.record.state => Ok(()),
             Order::Yield(State::Running, why) => {
                 tracing::info!("putting {} to sleep: {why}", self.record.name);
-                self.sleep().await
+                self.sleep(GRACE).await
             }
             Order::Yield(_, why) | Order::Stop(Some(why)) => {
                 self.lost(why);
@@ -187,7 +190,8 @@ impl Driver {
         }
     }
 
-    async fn sleep(&mut self) -> Result<()> {
+    async fn sleep(&mut self, grace: Duration) -> Result<()> {
+        self.grace = grace;
         if self.record.state == State::Running {
             self.node.check_space(Cgroup::memory_held(self.folder.path()))?;
         }

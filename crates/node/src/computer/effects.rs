@@ -20,9 +20,6 @@ use crate::machine::Machine;
 use crate::service::Node;
 use crate::{blocking, files};
 
-/// A sleep lets commands younger than this finish. Older ones are saved with the computer.
-const GRACE: Duration = Duration::from_secs(5);
-
 impl Driver {
     pub async fn perform(&mut self, effect: Effect) -> Result<Event> {
         if self.doomed.is_cancelled() && matches!(effect, Effect::Create | Effect::Boot | Effect::Restore) {
@@ -130,6 +127,7 @@ impl Driver {
         let token = self.record.boot.get_or_insert_with(Boot::mint).token.clone();
         let (node, jail) = (Arc::clone(&self.node), Arc::clone(&self.machine()?.jail));
         let (id, name, was_online) = (self.record.id.clone(), self.record.name.clone(), self.is_online);
+        let defaults = self.record.defaults.clone();
         let go_online = async {
             if was_online {
                 return Ok(());
@@ -140,14 +138,14 @@ impl Driver {
                 .context("cannot open the gateway's listeners")?;
             tell_gateway(&node, &id, &token, &listeners.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await
         };
-        let (online, activated) = tokio::join!(go_online, self.machine()?.activate(&name, &token));
+        let (online, activated) = tokio::join!(go_online, self.machine()?.activate(&name, &token, defaults));
         self.is_online = online.is_ok();
         online.and(activated)
     }
 
     async fn save(&mut self) -> Result<Event> {
         let mut usage = self.usage.subscribe();
-        let grown_up = usage.borrow().last_began + GRACE;
+        let grown_up = usage.borrow().last_began + self.grace;
         let _ = tokio::time::timeout_at(grown_up, usage.wait_for(|usage| usage.users == 0)).await;
 
         self.machine()?.pause().await?;

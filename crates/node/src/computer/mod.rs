@@ -12,6 +12,7 @@ use std::time::Duration;
 use roost_api::computer::{Backend, Changes, Computer, Spec};
 use roost_api::node::{Named, Reach};
 use roost_wire::channel::Channel;
+use roost_wire::guest::Defaults;
 use roost_wire::{Error, Result};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
@@ -27,6 +28,9 @@ use crate::service::Node;
 use crate::snapshot::Snapshot;
 use crate::template::Wanted;
 
+/// A sleep lets commands younger than this finish. Older ones are saved with the computer.
+pub const GRACE: Duration = Duration::from_secs(5);
+
 /// Where a new computer's disk and memory come from.
 pub enum Source {
     /// With a machine from the pool, if there was one.
@@ -36,8 +40,9 @@ pub enum Source {
 
 pub enum Order {
     Wake,
-    /// Asked for by the user, so commands that are cut off wait for the next wake.
-    Sleep,
+    /// Asked for by the user, so commands that are cut off wait for the next wake. Those younger
+    /// than this may finish first.
+    Sleep(Duration),
     /// Gives up memory or disk space: sleeps if running, else stops. The text says why.
     Yield(State, String),
     /// With the reason, unless the user asked.
@@ -104,6 +109,7 @@ impl Handle {
         Named { id, name }: Named,
         backend: Backend,
         spec: Spec,
+        defaults: Defaults,
         source: Source,
     ) -> Result<Self> {
         let folder = match &source {
@@ -111,8 +117,18 @@ impl Handle {
             _ => Folder::create(&node.host.config.root)?,
         };
         let (format, state) = (record::FORMAT, State::New);
-        let record =
-            Record { format, id, name, backend, spec, state, note: None, blueprint: None, boot: None };
+        let record = Record {
+            format,
+            id,
+            name,
+            backend,
+            spec,
+            defaults,
+            state,
+            note: None,
+            blueprint: None,
+            boot: None,
+        };
         Ok(Driver::spawn(node, folder, record, Some(source)))
     }
 

@@ -1,6 +1,7 @@
 //! What is stored about a computer, in `computer.json`.
 
 use roost_api::computer::{Backend, Spec};
+use roost_wire::guest::Defaults;
 use roost_wire::{Error, Result};
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,8 @@ pub struct Record {
     pub name: String,
     pub backend: Backend,
     pub spec: Spec,
+    #[serde(default)]
+    pub defaults: Defaults,
     pub state: State,
     pub note: Option<String>,
     /// What it last ran with. The first disk is the base, which never changes.

@@ -100,14 +100,35 @@ impl Cgroup {
 
     /// The memory that the jail holds and the host cannot take back, in bytes.
     pub fn memory_held(folder: &Path) -> u64 {
-        let stat =
-            recorded(folder).first().and_then(|path| fs::read_to_string(path.join("memory.stat")).ok());
-        let counted = |line: &str| match line.split_once(' ')? {
-            ("anon" | "rss" | "shmem", bytes) => bytes.parse::<u64>().ok(),
-            _ => None,
-        };
-        stat.unwrap_or_default().lines().filter_map(counted).sum()
+        Self::memory(folder).0
     }
+
+    /// That memory, and the files that the jail has in the host's cache.
+    pub fn memory(folder: &Path) -> (u64, u64) {
+        let stat = read(folder, "memory.stat");
+        let sum = |names: &[&str]| -> u64 {
+            let counters = stat.lines().filter_map(|line| line.split_once(' '));
+            counters
+                .filter(|(name, _)| names.contains(name))
+                .filter_map(|(_, bytes)| bytes.parse::<u64>().ok())
+                .sum()
+        };
+        (sum(&["anon", "rss", "shmem"]), sum(&["file", "cache"]).saturating_sub(sum(&["shmem"])))
+    }
+
+    /// Summed over its processes and their ended children, since version 1 may keep no count.
+    pub fn cpu_ms(folder: &Path) -> u64 {
+        const MS_PER_TICK: u64 = 10;
+        let ticks = |pid: &str| -> Option<u64> {
+            let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+            stat.rsplit_once(") ")?.1.split(' ').skip(11).take(4).map(|ticks| ticks.parse::<u64>().ok()).sum()
+        };
+        read(folder, "cgroup.procs").lines().filter_map(ticks).sum::<u64>() * MS_PER_TICK
+    }
+}
+
+fn read(folder: &Path, file: &str) -> String {
+    recorded(folder).first().and_then(|path| fs::read_to_string(path.join(file)).ok()).unwrap_or_default()
 }
 
 fn recorded(folder: &Path) -> Vec<PathBuf> {

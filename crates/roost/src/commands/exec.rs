@@ -93,7 +93,7 @@ async fn attend(socket: Socket, has_terminal: bool) -> Result<Exit> {
             match written {
                 // As a local command would end.
                 Err(gone) if gone.kind() == io::ErrorKind::BrokenPipe => {
-                    return Ok(Exit { code: 141, killed: None });
+                    return Ok(Exit { code: 141, killed: None, signal: None });
                 }
                 written => written?,
             }

@@ -9,6 +9,7 @@ mod doctor;
 mod down;
 pub mod egress;
 mod exec;
+pub mod images;
 mod terminal;
 pub mod up;
 
@@ -38,6 +39,7 @@ pub async fn run(command: Command, output: Output) -> Result<i32> {
             cp::run(&client()?, &source, &destination, user, output).await
         }
         Command::Egress(command) => egress::run(&client()?, command, output).await,
+        Command::Image(command) => images::run(&client()?, command, output).await,
         other => computers::run(&client()?, other, output).await,
     }
     .map(|()| 0)
@@ -46,7 +48,7 @@ pub async fn run(command: Command, output: Output) -> Result<i32> {
 fn env(client: &Client, output: Output) -> Result<()> {
     let (url, token) = (client.owner.url.as_str().trim_end_matches('/'), &client.owner.token);
     let e2b_key = token.replacen("roost_", "e2b_", 1);
-    let variables = json!({ "ROOST_URL": url, "ROOST_TOKEN": token, "E2B_API_URL": url, "E2B_SANDBOX_URL": url, "E2B_API_KEY": e2b_key });
+    let variables = json!({ "ROOST_URL": url, "ROOST_TOKEN": token, "E2B_API_URL": url, "E2B_SANDBOX_URL": url, "E2B_VOLUME_API_URL": url, "E2B_API_KEY": e2b_key });
     output.show(&variables, |variables| {
         let quoted =
             |value: &str| match value.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-.:/".contains(&c)) {

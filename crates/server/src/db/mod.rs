@@ -4,8 +4,10 @@ mod access;
 mod computers;
 mod conversations;
 pub mod egress;
+pub mod images;
 mod origins;
 mod settings;
+pub mod volumes;
 
 use std::path::Path;
 
@@ -17,7 +19,8 @@ pub use self::access::{Credential, Holder};
 pub use self::computers::Owned;
 
 /// The database's format is how many of these it has had.
-const MIGRATIONS: [&str; 1] = [include_str!("0001.sql")];
+const MIGRATIONS: [&str; 4] =
+    [include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql"), include_str!("0004.sql")];
 
 pub struct Db {
     /// One connection, so that writers queue here instead of polling SQLite's lock.

@@ -34,6 +34,7 @@ pub async fn admit(State(app): Shared, site: Site, request: Request, next: Next)
 fn credential(site: &Site, request: &Request) -> Result<(Holder, String)> {
     let headers = request.headers();
     let key = text(headers, "authorization").and_then(|value| value.strip_prefix("Bearer "));
+    let key = text(headers, "x-api-key").or(key);
     let cookie = site.app().ok().and_then(|origin| Cookie::Device.read(origin, headers));
     let is_browser = cookie.is_some() || headers.contains_key("sec-fetch-site");
     match site {

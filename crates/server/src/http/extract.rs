@@ -47,7 +47,8 @@ pub fn status_of(error: &Error) -> StatusCode {
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        (status_of(&self.0), axum::Json(self.0)).into_response()
+        // The error itself is for a layer that must put it in another shape.
+        (status_of(&self.0), axum::Extension(self.0.clone()), axum::Json(self.0)).into_response()
     }
 }
 
@@ -107,7 +108,7 @@ macro_rules! found_earlier {
 }
 found_earlier!(User, Caller, Site);
 
-async fn segment(parts: &mut Parts, name: &str) -> Answer<String> {
+pub async fn segment(parts: &mut Parts, name: &str) -> Answer<String> {
     let Path(mut all) =
         Path::<HashMap<String, String>>::from_request_parts(parts, &()).await.map_err(Error::invalid)?;
     Ok(all.remove(name).unwrap_or_default())

@@ -1,17 +1,19 @@
 //! The HTTP API, the app and the previews, told apart by the name that a request asks for.
 
 mod access;
-mod admit;
+pub mod admit;
 mod answers;
 mod computers;
 mod conversations;
 mod egress;
-mod extract;
+pub mod extract;
 mod files;
-mod leashed;
+mod images;
+pub mod leashed;
 mod listen;
 mod openapi;
 mod processes;
+mod screen;
 mod settings;
 mod web;
 
@@ -39,7 +41,7 @@ use crate::access::origin::Site;
 
 const MAX_JSON: usize = 8 << 20;
 
-type Shared = State<Arc<App>>;
+pub type Shared = State<Arc<App>>;
 type Routes = ApiRouter<Arc<App>>;
 
 /// `GET "/path" => handler, "What it does";` for each route. The summary goes into the OpenAPI description.
@@ -66,7 +68,9 @@ fn routes() -> Routes {
         conversations::routes,
         egress::routes,
         files::routes,
+        images::routes,
         processes::routes,
+        screen::routes,
         settings::routes,
     ];
     parts.into_iter().fold(own, |all, part| all.merge(part()))
@@ -100,6 +104,7 @@ pub async fn serve(
     let own = Router::new()
         .route("/healthz", get(async |app| info(app).await.map(|_| "ok\n")))
         .nest("/v1", api.merge(open_routes()))
+        .merge(crate::e2b::routes(app))
         .fallback(web::file)
         .layer(DefaultBodyLimit::max(MAX_JSON))
         .with_state(Arc::clone(app));

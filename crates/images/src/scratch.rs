@@ -1,0 +1,1 @@
+//! The empty base that imported images lie on.

@@ -1,0 +1,1 @@
+//! Users' images, through the command line.

@@ -1,0 +1,11 @@
+//! Templates and snapshots.
+
+use super::Routes;
+
+pub fn routes() -> Routes {
+    Routes::new()
+}
+
+pub fn open_routes() -> Routes {
+    Routes::new()
+}

@@ -1,0 +1,7 @@
+//! Images.
+
+use super::Routes;
+
+pub fn routes() -> Routes {
+    Routes::new()
+}

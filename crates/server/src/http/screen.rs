@@ -1,0 +1,7 @@
+//! A desktop's screen.
+
+use super::Routes;
+
+pub fn routes() -> Routes {
+    Routes::new()
+}
