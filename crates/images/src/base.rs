@@ -28,6 +28,8 @@ pub struct Image {
     /// The least memory that a computer gets unless it asks for a size.
     pub memory: u64,
     extra_packages: &'static str,
+    /// A script that runs after the one that all images share.
+    finish: Option<&'static str>,
 }
 
 const BASE: Image = Image {
@@ -38,9 +40,10 @@ const BASE: Image = Image {
     env: &[],
     memory: 0,
     extra_packages: "",
+    finish: None,
 };
 
-static IMAGES: [Image; 2] = [
+static IMAGES: [Image; 4] = [
     BASE,
     Image {
         name: "systemd",
@@ -48,9 +51,44 @@ static IMAGES: [Image; 2] = [
         extra_packages: ",dbus,docker-cli,docker.io,e2fsprogs,kmod,systemd-sysv",
         ..BASE
     },
+    Image {
+        name: "code-interpreter-v1",
+        start: Some("/opt/roost/platform/interpreter/start"),
+        ready: Some("curl -fsS http://127.0.0.1:49999/health || { tail /run/interpreter/log; false; }"),
+        memory: 1 << 30,
+        extra_packages: ",esbuild,libopenblas0-pthread,node-acorn,python3-aiohttp,python3-bs4,python3-docx,\
+            python3-ipykernel,python3-matplotlib,python3-openpyxl,python3-pandas,python3-requests,python3-scipy,\
+            python3-seaborn,python3-sklearn,python3-sympy",
+        finish: Some(include_str!("interpreter.sh")),
+        ..BASE
+    },
+    Image {
+        name: "desktop",
+        init: Init::OnVm,
+        start: Some("/opt/roost/platform/desktop/start"),
+        ready: Some("/opt/roost/platform/desktop/ready"),
+        env: &[
+            ("DBUS_SESSION_BUS_ADDRESS", "unix:path=/run/desktop/bus"),
+            ("DISPLAY", ":0"),
+            // dconf keeps a deleted file open, with which gVisor cannot save a computer.
+            ("GSETTINGS_BACKEND", "keyfile"),
+            ("NO_AT_BRIDGE", "1"),
+            ("XDG_CURRENT_DESKTOP", "XFCE"),
+        ],
+        memory: 2 << 30,
+        extra_packages: ",adwaita-icon-theme,chromium,dbus,dbus-x11,fonts-dejavu-core,fonts-liberation,\
+            fonts-noto-color-emoji,kmod,libgtk-3-bin,librsvg2-common,mousepad,net-tools,novnc,ristretto,scrot,\
+            systemd-sysv,thunar,tigervnc-standalone-server,x11-utils,x11-xserver-utils,x11vnc,xclip,xdg-utils,\
+            xdotool,xfce4-appfinder,xfce4-panel,xfce4-session,xfce4-settings,xfce4-terminal,xfdesktop4,xfwm4,xvfb",
+        finish: Some(include_str!("desktop.sh")),
+    },
 ];
 
 impl Image {
+    pub fn all() -> &'static [Self] {
+        &IMAGES
+    }
+
     pub fn named(name: &str) -> Result<&'static Self> {
         IMAGES.iter().find(|image| image.name == name).ok_or_else(|| {
             let names = IMAGES.each_ref().map(|image| image.name).join(", ");
@@ -58,21 +96,34 @@ impl Image {
                 .hint(format_args!("the images are: {names}"))
         })
     }
+
+    fn packages(&self) -> String {
+        format!("{PACKAGES}{}", self.extra_packages)
+    }
+
+    fn scripts(&self) -> impl Iterator<Item = &'static str> {
+        [include_str!("base.sh")].into_iter().chain(self.finish)
+    }
+
+    fn recipe<'a>(&self, packages: &'a str) -> Vec<&'a [u8]> {
+        [SUITE, packages].into_iter().map(str::as_bytes).chain(self.scripts().map(|text| text.as_bytes())).collect()
+    }
 }
 
 impl Cache {
+    pub fn has_image(&self, image: &Image) -> bool {
+        self.find(image.name, &image.recipe(&image.packages())).is_some()
+    }
+
     pub fn image(&self, image: &Image) -> Result<Artifact> {
-        let (packages, script) = (format!("{PACKAGES}{}", image.extra_packages), include_str!("base.sh"));
-        self.get(image.name, &[SUITE, &packages, script].map(str::as_bytes), |build| {
-            let (tree, hook) = (build.scratch.join("tree"), format!("--customize-hook={script}"));
+        let packages = image.packages();
+        self.get(image.name, &image.recipe(&packages), |build| {
+            let tree = build.scratch.join("tree");
             let unread = ["man", "info", "locale", "doc"]
                 .map(|part| format!("--dpkgopt=path-exclude=/usr/share/{part}/*"));
-            let mut options = unread.each_ref().map(String::as_str).to_vec();
-            options.extend([
-                "--dpkgopt=path-include=/usr/share/doc/*/copyright",
-                "--dpkgopt=force-unsafe-io",
-                &hook,
-            ]);
+            let hooks: Vec<_> = image.scripts().map(|script| format!("--customize-hook={script}")).collect();
+            let mut options: Vec<_> = unread.iter().chain(&hooks).map(String::as_str).collect();
+            options.extend(["--dpkgopt=path-include=/usr/share/doc/*/copyright", "--dpkgopt=force-unsafe-io"]);
             build.debian("minbase", &packages, &options, &tree)?;
             build.pack(&tree, None)
         })

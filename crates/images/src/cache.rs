@@ -2,9 +2,10 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
 
-use indicatif::ProgressBar;
+use indicatif::{ProgressBar, WeakProgressBar};
 use roost_wire::{Context, Result};
 
 use crate::tool::Tool;
@@ -15,6 +16,8 @@ const KEPT_UNUSED: Duration = Duration::from_secs(14 * 24 * 3600);
 #[derive(Clone)]
 pub struct Cache {
     root: PathBuf,
+    /// Each ends with the build that it is about.
+    under_way: Arc<Mutex<Vec<WeakProgressBar>>>,
 }
 
 pub struct Artifact {
@@ -68,11 +71,26 @@ impl Build {
 impl Cache {
     pub fn open(root: &Path) -> Result<Self> {
         fs::create_dir_all(root).context(format_args!("cannot make the cache {}", root.display()))?;
-        Ok(Self { root: root.canonicalize()? })
+        Ok(Self { root: root.canonicalize()?, under_way: Arc::default() })
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.root.join(name)
+    }
+
+    /// The latest word from a build that this process is making or waiting for.
+    pub fn progress(&self) -> Option<String> {
+        let latest = self.under_way.lock().ok()?.iter().rev().find_map(WeakProgressBar::upgrade)?;
+        Some(format!("{}: {}", latest.prefix(), latest.message()))
+    }
+
+    fn announce(&self, name: &str, progress: ProgressBar) -> ProgressBar {
+        progress.set_prefix(name.to_owned());
+        if let Ok(mut all) = self.under_way.lock() {
+            all.retain(|other| other.upgrade().is_some());
+            all.push(progress.downgrade());
+        }
+        progress
     }
 
     /// The artifact that `recipe` describes, if it has been built.
@@ -94,6 +112,7 @@ impl Cache {
         let turn = File::create(self.path(&format!("{name}.lock")))?;
         if turn.try_lock().is_err() {
             tracing::info!("waiting for another build of {name}");
+            let _shown = self.announce(name, ProgressBar::hidden().with_message("waiting for another build"));
             turn.lock()?;
         }
         if !folder.exists() {
@@ -111,7 +130,7 @@ impl Cache {
         }
         tracing::info!("building {name}, once");
         let style = indicatif::ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?;
-        let progress = ProgressBar::new_spinner().with_style(style);
+        let progress = self.announce(name, ProgressBar::new_spinner().with_style(style).with_message("starting"));
         progress.enable_steady_tick(Duration::from_millis(100));
         let site = Build { out: partial.join("out"), scratch: partial.join("scratch"), progress };
         fs::create_dir_all(&site.out)?;
@@ -184,6 +203,18 @@ mod tests {
         assert_eq!(cache.get("thing", &[b"1"], write("again")).unwrap().id, built.id);
         assert_ne!(cache.get("thing", &[b"2"], write("second")).unwrap().id, built.id);
         assert_eq!(fs::read(built.path("file")).unwrap(), b"first");
+    }
+
+    #[test]
+    fn a_build_tells_how_far_it_is_until_it_ends() {
+        let root = tempfile::tempdir().unwrap();
+        let cache = Cache::open(root.path()).unwrap();
+        let built = cache.get("thing", &[], |build| {
+            build.run(Tool::new("echo").arg("halfway"))?;
+            assert_eq!(cache.progress().as_deref(), Some("thing: halfway"));
+            Ok(())
+        });
+        assert!(built.is_ok() && cache.progress().is_none());
     }
 
     #[test]

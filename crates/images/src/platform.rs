@@ -1,4 +1,4 @@
-//! roost's own static programs, which the build script compiles and this crate carries.
+//! roost's own programs, which the build script gathers and this crate carries.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -11,13 +11,18 @@ use crate::cache::{Artifact, Cache};
 
 pub static GUEST: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/roost-guest"));
 static KEEPER: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/roost-keeper"));
+/// What the stock images run. Kept out of them, it is upgraded with roost and costs no new build of theirs.
+static STOCK: &[(&str, &[u8])] = &include!(concat!(env!("OUT_DIR"), "/stock.rs"));
 
 impl Cache {
-    /// The disk with the guest program, and beside it the host's `keeper`.
+    /// The disk with all that runs in a guest, and beside it the host's `keeper`.
     pub fn platform(&self) -> Result<Artifact> {
-        self.get("platform", &[GUEST, KEEPER], |build| {
+        let stock = STOCK.iter().flat_map(|(name, bytes)| [name.as_bytes(), bytes]);
+        self.get("platform", &stock.chain([GUEST, KEEPER]).collect::<Vec<_>>(), |build| {
             let tree = build.scratch.join("tree");
-            fs::create_dir_all(tree.join("bin"))?;
+            for (name, bytes) in STOCK {
+                install(bytes, &tree.join(name))?;
+            }
             install(GUEST, &tree.join("bin/roost-guest"))?;
             install(KEEPER, &build.out.join("keeper"))?;
             build.pack(&tree, Some(&format!("{MOUNTS}/platform")))
@@ -26,6 +31,7 @@ impl Cache {
 }
 
 fn install(program: &[u8], path: &Path) -> Result<()> {
+    path.parent().map(fs::create_dir_all).transpose()?;
     fs::write(path, program)?;
     Ok(fs::set_permissions(path, fs::Permissions::from_mode(0o755))?)
 }

@@ -1,0 +1,10 @@
+#!/bin/sh
+# Finishes the image `code-interpreter-v1`, whose root is $1. What it runs is in ../stock/interpreter.
+set -eu
+cd "$1"
+
+# Python looks for this folder only as it starts, which the warm kernel has done before any `pip install`.
+chroot . setpriv --reuid user --regid user --clear-groups env -i HOME=/home/user \
+    sh -c 'mkdir -p "$(python3 -m site --user-site)"'
+# The first import lists the fonts, which takes seconds.
+chroot . env -i HOME=/root python3 -c 'import matplotlib.pyplot'

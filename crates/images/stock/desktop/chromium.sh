@@ -1,0 +1,7 @@
+# shellcheck shell=sh
+# Debian's launcher reads this. A computer has no graphics card and no keyring.
+CHROMIUM_FLAGS="$CHROMIUM_FLAGS --disable-gpu --password-store=basic"
+CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-first-run --hide-crash-restore-bubble --start-maximized"
+CHROMIUM_FLAGS="$CHROMIUM_FLAGS --disable-background-networking --disable-component-update"
+# It would keep a deleted file open, with which gVisor cannot save a computer.
+CHROMIUM_FLAGS="$CHROMIUM_FLAGS --disable-features=PersistentHistograms"
