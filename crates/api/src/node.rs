@@ -5,7 +5,12 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::computer::{Backend, Changes, Spec};
+use crate::computer::{Backend, Changes, GIB, MIB, Spec};
+
+/// How much of a filesystem of this size is left for running computers to write to.
+pub fn space_kept_free(size: u64) -> u64 {
+    (size / 10).clamp(128 * MIB, 4 * GIB)
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
@@ -14,27 +19,51 @@ pub enum Request {
     /// Replies with each computer, and then with none.
     List,
     /// Replies with the computer, once it takes commands.
-    Create { new: Named, image: Option<String>, changes: Changes, env: BTreeMap<String, String> },
+    Create {
+        new: Named,
+        image: Option<String>,
+        changes: Changes,
+        env: BTreeMap<String, String>,
+    },
     /// Replies with the copies. They are all made, or none is.
-    Fork { id: String, new: Vec<Named> },
+    Fork {
+        id: String,
+        new: Vec<Named>,
+    },
     /// Replies with the computer, once the action is complete.
-    Act { id: String, action: Action },
+    Act {
+        id: String,
+        action: Action,
+    },
     /// Replies with a [`Usage`] for each of these computers that is running.
-    Usage { ids: Vec<String> },
+    Usage {
+        ids: Vec<String>,
+    },
     /// Replies with the text of the console.
-    Console { id: String },
+    Console {
+        id: String,
+    },
     /// Replies with the boot's id, and then joins the stream to one of the guest's.
-    Guest { id: String, reach: Reach },
+    Guest {
+        id: String,
+        reach: Reach,
+    },
     /// Replies with each id as its computer deletes itself, for as long as the stream is open.
     WatchDeletions,
+    Image(crate::image::Order),
     /// Replies with the harnesses that its computers boot with.
     Harnesses,
     /// Replies with the skills.
     Skills,
     /// Is followed by a folder's archive of this size. Replies with the skill.
-    SetSkill { name: String, size: usize },
+    SetSkill {
+        name: String,
+        size: usize,
+    },
     /// Replies with the skill.
-    RemoveSkill { name: String },
+    RemoveSkill {
+        name: String,
+    },
     /// Puts every computer to sleep and refuses all further work. The node ends when the server does.
     Down,
 }

@@ -5,30 +5,36 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Request, header};
+use http_body_util::BodyExt;
 use roost_api::gateway::{Fetch, Fetched};
 use roost_wire::channel::{Lane, Message, Sender};
 use roost_wire::{Context, Error, Result};
+use tokio::time::timeout;
 
 use crate::Gateway;
 use crate::body::Body;
 use crate::policy::{Policy, Target};
 use crate::upstream::Pool;
 
-const DEADLINE: Duration = Duration::from_secs(30);
-const MAX_ANSWER: usize = 16 << 20;
+/// How long a site may be silent.
+const PATIENCE: Duration = Duration::from_secs(30);
 
+/// The body is followed by a second reply, which says whether it was whole.
 pub async fn run(gateway: &Gateway, fetch: Fetch, tx: Sender) {
-    let fetched = tokio::time::timeout(DEADLINE, send(gateway, fetch)).await;
-    match fetched.context("no answer came").flatten() {
-        Ok((head, body)) => {
-            tx.reply(Ok(head)).await;
-            let _ = tx.send(Message::Data(Lane::Main, body)).await;
+    let pass_on = async {
+        let (head, mut body) = timeout(PATIENCE, send(gateway, fetch)).await.context("no answer came")??;
+        tx.reply(Ok(head)).await;
+        while let Some(frame) = timeout(PATIENCE, body.frame()).await.context("the answer stalled")? {
+            if let Ok(bytes) = frame?.into_data() {
+                tx.send(Message::Data(Lane::Main, bytes)).await?;
+            }
         }
-        Err(error) => tx.reply::<Fetched>(Err(error)).await,
-    }
+        Ok(())
+    };
+    tx.reply(pass_on.await).await;
 }
 
-async fn send(gateway: &Gateway, Fetch { method, url, headers, body }: Fetch) -> Result<(Fetched, Bytes)> {
+async fn send(gateway: &Gateway, Fetch { method, url, headers, body }: Fetch) -> Result<(Fetched, Body)> {
     let ("http" | "https", Some(host), Some(port)) =
         (url.scheme(), url.host_str(), url.port_or_known_default())
     else {
@@ -46,9 +52,7 @@ async fn send(gateway: &Gateway, Fetch { method, url, headers, body }: Fetch) ->
     }
     let upstream = Pool::default().upstream(&Arc::new(Policy::closed()), &gateway.upstreams(), &target, None);
     let (head, body) = upstream.send(&gateway.outside, request, |_| false, |_, _| Ok(())).await?.into_parts();
-    let body = body.gather(MAX_ANSWER).await?;
-    let body = body
-        .map_err(|_| Error::failed(format_args!("{target} answered with over {} MiB", MAX_ANSWER >> 20)))?;
+
     let headers = head
         .headers
         .iter()

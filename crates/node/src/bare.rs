@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use roost_api::computer::Backend;
-use roost_images::Image;
+
 use roost_wire::{Error, Result};
 
 use crate::backend::gvisor;
@@ -30,12 +30,9 @@ impl Bare {
     pub const REST: Duration = Duration::from_millis(200);
 
     pub async fn open(config: Config, backend: Backend) -> Result<Self> {
-        let wanted = Wanted {
-            backend,
-            image: Image::named(&config.defaults.image)?.name,
-            shape: config.defaults.shape,
-        };
-        let host = Host::open(config).await?;
+        let host = Host::open(config, None).await?;
+        let defaults = &host.config.defaults;
+        let wanted = Wanted { backend, image: host.shelf.find(&defaults.image)?, shape: defaults.shape };
         let (templates, folder) = (Templates::new(Arc::clone(&host)), Folder::create(&host.config.root)?);
         Ok(Self { host, templates, wanted, folder, machine: None })
     }
@@ -69,8 +66,7 @@ impl Bare {
         self.machine()?.shut_down().await?;
         self.machine()?.halt().await?;
         let backend = self.host.backend(self.wanted.backend).await?;
-        let plan =
-            self.host.plan(&*backend, Image::named(self.wanted.image)?, None, self.wanted.shape).await?;
+        let plan = self.host.plan(&*backend, self.wanted.image.clone(), self.wanted.shape).await?;
         tokio::time::sleep(Self::REST).await;
         self.keep(
             Machine::boot(&self.host, backend, &self.folder, plan, self.host.config.boot_deadline).await?,
@@ -127,7 +123,7 @@ impl Bare {
 
     async fn keep(&mut self, machine: Machine) -> Result<Duration> {
         let took = machine.timeline.iter().filter(|step| step.name == "vmm").map(|step| step.ms).sum::<f64>();
-        self.machine.insert(machine).warm_up().await?;
+        self.machine.insert(machine).warm_up(Default::default()).await?;
         Ok(Duration::from_secs_f64(took / 1e3))
     }
 }

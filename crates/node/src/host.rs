@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs;
+use std::os::fd::BorrowedFd;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -9,14 +10,18 @@ use std::time::Duration;
 
 use roost_api::computer::{Backend as Kind, MIB, Shape};
 use roost_api::conversation::{Harness, SKILLS};
-use roost_images::{Artifact, Cache, DISK, Image, Init, Kernel};
+use roost_api::gateway::Handover;
+use roost_api::image::Stack;
+use roost_images::{Artifact, Cache, DISK, Init, Kernel};
 use roost_wire::guest::MOUNTS;
-use roost_wire::{Context, Error, Result};
+use roost_wire::{Context, Error, Result, descriptors};
+use tokio::net::UnixDatagram;
 use tokio::sync::{Mutex, RwLock};
 
 use crate::backend::{Backend, Firecracker, Gvisor, Qemu};
 use crate::folder::Folder;
 use crate::machine::Machine;
+use crate::shelf::{Shelf, stock_of};
 use crate::snapshot::{Blueprint, host_boot};
 use crate::{Config, blocking, disk, files};
 
@@ -27,6 +32,9 @@ pub struct Host {
     pub config: Config,
     pub cache: Cache,
     pub platform: Artifact,
+    pub shelf: Shelf,
+    /// Where each running machine's listeners are sent.
+    gateway: Option<UnixDatagram>,
     backends: Mutex<HashMap<Kind, Arc<dyn Backend>>>,
     /// The disks that this run has planned with. They stay, whether or not a record names them yet.
     pub pinned: parking_lot::Mutex<HashSet<String>>,
@@ -42,15 +50,19 @@ pub struct Host {
 pub struct Plan {
     pub blueprint: Blueprint,
     pub kernel: Option<Kernel>,
+    /// It will never be saved, and all that it writes must reach its disk.
+    pub is_builder: bool,
 }
 
 impl Host {
-    pub async fn open(config: Config) -> Result<Arc<Self>> {
+    pub async fn open(config: Config, gateway: Option<UnixDatagram>) -> Result<Arc<Self>> {
         blocking(move || {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(config.root.join("images"))?;
             let cache = Cache::open(&config.cache)?;
             Ok(Arc::new(Self {
                 platform: cache.platform()?,
+                shelf: Shelf::open(&config.root)?,
+                gateway,
                 cache,
                 config,
                 backends: Mutex::default(),
@@ -66,6 +78,29 @@ impl Host {
 
     pub fn fault(&self, point: &str) -> Result<()> {
         crate::fault::point(&self.config.root, point)
+    }
+
+    /// Without listeners, says that the machine has halted.
+    pub async fn tell_gateway(
+        &self,
+        computer: &str,
+        token: &str,
+        listeners: &[BorrowedFd<'_>],
+    ) -> Result<()> {
+        let Some(gateway) = &self.gateway else { return Ok(()) };
+        let handover = Handover { computer: computer.to_owned(), token: token.to_owned() };
+        descriptors::send(gateway, &serde_json::to_vec(&handover)?, listeners)
+            .await
+            .context("cannot reach the gateway")
+    }
+
+    pub async fn let_go_of_removed_disks(&self) -> Result<()> {
+        let backends: Vec<_> = self.backends.lock().await.values().cloned().collect();
+        blocking(move || {
+            backends.iter().for_each(|backend| backend.let_go_of_removed_disks());
+            Ok(())
+        })
+        .await
     }
 
     pub async fn backend(self: &Arc<Self>, kind: Kind) -> Result<Arc<dyn Backend>> {
@@ -101,7 +136,7 @@ impl Host {
         {
             return verdict;
         }
-        let plan = self.plan(&**backend, Image::named("base")?, None, self.probe_shape()).await?;
+        let plan = self.plan(&**backend, self.shelf.find("base")?, self.probe_shape()).await?;
         let verdict = self
             .try_boot(backend, plan, KVM_DEADLINE)
             .await
@@ -128,8 +163,11 @@ impl Host {
         let folder = Folder::create(&self.config.root)?;
         let boot = async {
             let (path, size) = (folder.disk(), plan.blueprint.shape.disk);
-            blocking(move || disk::create(&path, size)).await?;
-            Machine::boot(self, Arc::clone(backend), &folder, plan, deadline).await?.warm_up().await
+            blocking(move || disk::create(&path, size, 0)).await?;
+            Machine::boot(self, Arc::clone(backend), &folder, plan, deadline)
+                .await?
+                .warm_up(Default::default())
+                .await
         };
         let outcome = boot.await;
         blocking(move || folder.delete()).await?;
@@ -140,7 +178,7 @@ impl Host {
     pub async fn probe(self: &Arc<Self>, kind: Kind) -> Result<String> {
         files::remove(&self.verdict_path(kind))?;
         let backend = self.usable(kind).await?;
-        let plan = self.plan(&*backend, Image::named("base")?, None, self.probe_shape()).await?;
+        let plan = self.plan(&*backend, self.shelf.find("base")?, self.probe_shape()).await?;
         self.try_boot(&backend, plan, self.config.boot_deadline).await?;
         Ok(backend.version().to_owned())
     }
@@ -154,27 +192,22 @@ impl Host {
         Ok(backend)
     }
 
-    /// How to boot `image` today. A computer keeps the `base` that it was made from.
-    pub async fn plan(
-        self: &Arc<Self>,
-        backend: &dyn Backend,
-        image: &'static Image,
-        base: Option<String>,
-        shape: Shape,
-    ) -> Result<Plan> {
+    /// How to boot `image` today.
+    pub async fn plan(self: &Arc<Self>, backend: &dyn Backend, image: Stack, shape: Shape) -> Result<Plan> {
         let (host, kind, vmm, is_vm) =
             (Arc::clone(self), backend.kind(), backend.version().to_owned(), backend.traits().is_vm);
-        let has_own_init = image.init == Init::Required || (image.init == Init::OnVm && is_vm);
-        if has_own_init && !is_vm {
-            return Err(Error::invalid(format_args!(
-                "{kind} cannot boot the image {}, which needs a Linux kernel",
-                image.name
-            ))
-            .hint("start roost with `--backend auto`, `firecracker` or `qemu`"));
+        let init = stock_of(&image)?.map_or(Init::Never, |stock| stock.init);
+        let has_own_init = init == Init::Required || (init == Init::OnVm && is_vm);
+        if (has_own_init || image.needs_vm) && !is_vm {
+            let which = match has_own_init {
+                true => format!("the image {}, which needs a Linux kernel", image.stock),
+                false => "an image that was made on a VM".to_owned(),
+            };
+            return Err(Error::invalid(format_args!("{kind} cannot boot {which}"))
+                .hint("start roost with `--backend auto`, `firecracker` or `qemu`"));
         }
         blocking(move || {
-            let base = base.map_or_else(|| host.pin(&host.cache.image(image)?), Ok)?;
-            let mut disks = vec![base, host.pin(&host.platform)?];
+            let mut disks = vec![host.base_of(&image)?, host.pin(&host.platform)?];
             disks.extend(host.harness_disks.get().cloned().map_or_else(|| host.make_harness_disks(), Ok)?);
             disks.extend(host.skills_disk()?);
             if has_own_init {
@@ -184,11 +217,29 @@ impl Host {
             let kernel_id =
                 kernel.as_ref().map(|kernel| format!("{} {}", kernel.id(), host.config.kernel_args));
             Ok(Plan {
-                blueprint: Blueprint { backend: kind, vmm, kernel: kernel_id, shape, has_own_init, disks },
+                blueprint: Blueprint {
+                    backend: kind,
+                    vmm,
+                    kernel: kernel_id,
+                    shape,
+                    has_own_init,
+                    disks,
+                    layers: image.layers,
+                },
                 kernel,
+                is_builder: false,
             })
         })
         .await
+    }
+
+    /// Builds the stock image if need be.
+    pub fn base_of(&self, image: &Stack) -> Result<String> {
+        match (&image.base, stock_of(image)?) {
+            (Some(base), _) => Ok(base.clone()),
+            (None, Some(stock)) => self.pin(&self.cache.image(stock)?),
+            (None, None) => self.pin(&self.cache.scratch()?),
+        }
     }
 
     fn make_harness_disks(&self) -> Result<Vec<String>> {

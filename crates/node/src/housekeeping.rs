@@ -1,6 +1,7 @@
 //! Giving disk space back: old sleepers' memory, and templates and disks that nothing uses.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use roost_wire::Result;
@@ -12,7 +13,7 @@ use crate::{blocking, files};
 
 impl Node {
     /// Never returns.
-    pub(crate) async fn keep_house(&self) {
+    pub(crate) async fn keep_house(self: &Arc<Self>) {
         let policy = self.host.config.snapshots;
         let pace = (policy.compress_after.min(policy.drop_after) / 4)
             .clamp(Duration::from_secs(1), Duration::from_secs(60));
@@ -61,9 +62,10 @@ impl Node {
         Ok(())
     }
 
-    async fn collect(&self) -> Result<()> {
+    async fn collect(self: &Arc<Self>) -> Result<()> {
         let keep_for = self.host.config.snapshots.drop_after;
         self.restock().await?;
+        self.sweep_shelf().await?;
         if let Some(pool) = self.pool.get() {
             self.templates.get(&pool.wanted).await?;
         }
@@ -78,9 +80,13 @@ impl Node {
                 .extend(view.computer.checkpoints.iter().map(|label| Snapshot::at(checkpoints.join(label))));
         }
         let images = self.host.config.root.join("images");
-        let host = std::sync::Arc::clone(&self.host);
+        let host = Arc::clone(&self.host);
         blocking(move || {
             stale.iter().try_for_each(|template| files::remove(template.path()))?;
+            for image in host.shelf.all()? {
+                snapshots.extend(host.shelf.saved(&image));
+                used.extend(image.base);
+            }
             used.extend(
                 snapshots
                     .iter()
@@ -94,6 +100,7 @@ impl Node {
             drop(pinned);
             host.cache.collect()
         })
-        .await
+        .await?;
+        self.host.let_go_of_removed_disks().await
     }
 }

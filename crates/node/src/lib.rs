@@ -15,11 +15,14 @@ mod host;
 mod housekeeping;
 pub mod jail;
 mod machine;
+mod pool;
 mod pressure;
 mod service;
+mod shelf;
 mod skills;
 mod snapshot;
 mod space;
+mod startup;
 mod template;
 mod usage;
 

@@ -1,13 +1,14 @@
 //! A running guest: its jail, its backend and its control channel. It knows nothing of computers.
 
 use std::fs::{self, File};
+use std::os::fd::AsFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use roost_api::computer::{self, Step};
 use roost_api::gateway::Api;
-use roost_wire::channel::{self, Channel, Message};
-use roost_wire::guest::{Attach, Attached, BootTimes, Command, Defaults, Event, Identity, Input, Request};
+use roost_wire::channel::{self, Channel};
+use roost_wire::guest::{BootTimes, Defaults, Identity, Request};
 use roost_wire::{Context, Error, Result};
 use serde::de::DeserializeOwned;
 use tokio::net::unix::pipe;
@@ -15,7 +16,7 @@ use tokio::net::unix::pipe;
 use crate::backend::{Backend, Launch, Link, Origin};
 use crate::folder::Folder;
 use crate::host::{Host, Plan};
-use crate::jail::Jail;
+use crate::jail::{Jail, network};
 use crate::snapshot::{Blueprint, Snapshot};
 use crate::{blocking, disk, files};
 
@@ -26,7 +27,7 @@ const FLUSH_DEADLINE: Duration = Duration::from_secs(120);
 const GREETING: Duration = Duration::from_secs(3);
 
 pub struct Machine {
-    host: Arc<Host>,
+    pub host: Arc<Host>,
     backend: Arc<dyn Backend>,
     pub folder: Folder,
     pub blueprint: Blueprint,
@@ -44,7 +45,8 @@ impl Machine {
         patience: Duration,
     ) -> Result<Self> {
         files::remove(folder.snapshot().path())?;
-        let origin = Origin::Boot { kernel: plan.kernel, kernel_args: host.config.kernel_args.clone() };
+        let kernel_args = host.config.kernel_args.clone();
+        let origin = Origin::Boot { kernel: plan.kernel, kernel_args, is_builder: plan.is_builder };
         Self::launch(host, backend, folder, plan.blueprint, origin, patience).await
     }
 
@@ -119,6 +121,7 @@ impl Machine {
             folder: folder.clone(),
             blueprint: blueprint.clone(),
             disks,
+            layers: blueprint.layers.iter().map(|id| host.shelf.layer(id)).collect(),
             origin,
             deadline,
         });
@@ -206,14 +209,17 @@ impl Machine {
     }
 
     async fn ask<T: DeserializeOwned>(&self, request: Request, patience: Duration) -> Result<T> {
-        let answer =
-            tokio::time::timeout(patience, self.channel()?.call(&request)).await.map_err(|_| silent())?;
+        self.within(patience, self.channel()?.call(&request)).await
+    }
+
+    pub async fn within<T>(&self, patience: Duration, answer: impl Future<Output = Result<T>>) -> Result<T> {
+        let answer = tokio::time::timeout(patience, answer).await.map_err(|_| silent())?;
         // The guest's words may end up in a record, and are not trusted to be short.
         answer.map_err(|error| Error::failed(error.message.chars().take(600).collect::<String>()))
     }
 
     /// Tells the guest who it is and what time it is.
-    pub async fn activate(&mut self, hostname: &str, token: &str, defaults: Defaults) -> Result<BootTimes> {
+    pub async fn activate(&self, hostname: &str, token: &str, defaults: Defaults) -> Result<BootTimes> {
         self.host.fault("activate")?;
         let identity = Identity {
             hostname: hostname.replace('_', "-"),
@@ -229,32 +235,12 @@ impl Machine {
         self.ask(Request::Activate(identity), self.host.config.boot_deadline).await
     }
 
-    /// Runs a command, which proves the machine and pages in what the first real one needs.
-    pub async fn warm_up(&mut self) -> Result<()> {
-        self.activate("roost", "", Defaults::default()).await?;
-        let command =
-            Command { argv: ["bash", "-lc", "/bin/true"].map(str::to_owned).to_vec(), ..Command::default() };
-        let attach = Attach {
-            process: roost_wire::random_hex::<8>(),
-            command: Some(command),
-            from: None,
-            skips_earlier: false,
-        };
-        let run = async {
-            let mut stream = self.channel()?.request(&Request::Attach(attach)).await?;
-            stream.rx.reply::<Attached>().await?;
-            while let Some(message) = stream.rx.next().await? {
-                if let Message::Control(json) = message
-                    && let Event::Exited(exit) = serde_json::from_slice(&json)?
-                    && exit.code == 0
-                {
-                    return stream.tx.control(&Input::Release).await;
-                }
-            }
-            Err(Error::failed("it did not succeed"))
-        };
-        let ran = tokio::time::timeout(self.host.config.boot_deadline, run).await.map_err(|_| silent())?;
-        ran.context("the guest cannot run a command")
+    /// Gives the gateway the machine's listeners, to serve under the policy that it has for `name`.
+    pub async fn go_online(&self, name: &str, token: &str) -> Result<()> {
+        self.host.fault("listen")?;
+        let listeners = self.on_backend(|_, jail| network::listen(jail)).await;
+        let listeners = listeners.context("cannot open the gateway's listeners")?;
+        self.host.tell_gateway(name, token, &listeners.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await
     }
 
     /// Has the guest flush and freeze its disk, and pauses it.
@@ -300,7 +286,7 @@ impl Machine {
             (self.folder.clone(), copy.clone(), self.backend.traits().maps_snapshot);
         blocking(move || {
             folder.snapshot().share(&copy)?;
-            files::copy_sparse(&folder.disk(), &copy.disk())?;
+            copy.take_disk(&folder.disk())?;
             if is_mapped { Ok(()) } else { files::remove(folder.snapshot().path()) }
         })
         .await

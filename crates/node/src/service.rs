@@ -8,9 +8,9 @@ use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use roost_api::computer::{Backend, Changes, Computer};
 use roost_api::node::{Action, Info, Named, Reach, Request};
-use roost_images::{Image, Init};
+
 use roost_wire::channel::{self, Stream};
-use roost_wire::guest::Defaults;
+
 use roost_wire::{Error, Result};
 use tokio::net::{UnixDatagram, UnixStream};
 use tokio::sync::broadcast;
@@ -19,8 +19,9 @@ use tokio_util::sync::CancellationToken;
 use crate::computer::{GRACE, Handle, Order, Record, Source, State, Visit};
 use crate::folder::Folder;
 use crate::host::Host;
+use crate::pool::Pool;
 use crate::snapshot::Snapshot;
-use crate::template::{Pool, Templates, Wanted};
+use crate::template::{Templates, Wanted};
 use crate::{Config, blocking};
 
 /// How many computers are started or saved at once when many are asked for together.
@@ -30,11 +31,10 @@ pub struct Node {
     pub(crate) host: Arc<Host>,
     pub(crate) templates: Templates,
     pub(crate) pool: OnceLock<Pool>,
-    /// Where each running computer's listeners are sent.
-    pub(crate) gateway: Option<UnixDatagram>,
+
     /// Memory promised to computers that are still starting.
     pub(crate) promised: AtomicU64,
-    computers: Mutex<HashMap<String, Handle>>,
+    pub(crate) computers: Mutex<HashMap<String, Handle>>,
     deletions: broadcast::Sender<String>,
     closing: CancellationToken,
 }
@@ -42,7 +42,7 @@ pub struct Node {
 impl Node {
     /// Takes back the computers of an earlier run, and removes whatever else it left.
     pub async fn open(config: Config, gateway: Option<UnixDatagram>) -> Result<Arc<Self>> {
-        let host = Host::open(config).await?;
+        let host = Host::open(config, gateway).await?;
         let (owned, garbage): (Vec<_>, Vec<_>) =
             Folder::all(&host.config.root).into_iter().partition(|f| f.record().exists());
         // All are read before any is touched, so that a home of a newer release is refused whole.
@@ -52,7 +52,6 @@ impl Node {
             templates: Templates::new(Arc::clone(&host)),
             host,
             pool: OnceLock::new(),
-            gateway,
             promised: AtomicU64::new(0),
             computers: Mutex::default(),
             deletions: broadcast::Sender::new(1024),
@@ -68,14 +67,15 @@ impl Node {
     /// Chooses the backend by building its default template. A computer can be created afterwards.
     pub async fn prepare(self: &Arc<Self>) -> Result<Backend> {
         let config = &self.host.config;
-        let (image, shape) = (Image::named(&config.defaults.image)?.name, config.defaults.shape);
+        let image = self.host.shelf.find(&config.defaults.image)?;
         self.restock().await?;
         let mut failure = Error::failed("no backend was tried");
         for backend in config
             .backend
             .map_or(vec![Backend::Firecracker, Backend::Gvisor, Backend::Qemu], |only| vec![only])
         {
-            let pool = Pool::new(Wanted { backend, image, shape }, config.pool_size);
+            let (wanted, _) = self.choose(backend, image.clone(), &Changes::default())?;
+            let pool = Pool::new(Wanted { backend, ..wanted }, config.pool_size);
             let proof = async {
                 self.templates.get(&pool.wanted).await?;
                 if config.pool_size > 0 && self.has_room() { pool.add(&self.templates).await } else { Ok(()) }
@@ -105,7 +105,7 @@ impl Node {
         self.host.probe(backend).await
     }
 
-    async fn tend(&self) {
+    async fn tend(self: &Arc<Self>) {
         let refill = async {
             let Some(pool) = self.pool.get() else { return };
             pool.refill(&self.templates, || self.has_room()).await;
@@ -122,6 +122,9 @@ impl Node {
     /// Removes the pool, and leaves every computer as it is.
     pub async fn close(&self) -> Result<()> {
         self.closing.cancel();
+        for builder in self.all().into_iter().filter(|computer| computer.view().record.is_builder) {
+            let _ = builder.order(Order::Remove).await;
+        }
         let owned: Vec<_> = self.all().into_iter().map(|computer| computer.folder).collect();
         let root = self.host.config.root.clone();
         let is_garbage = move |folder: &Folder| !owned.iter().any(|own| own.path() == folder.path());
@@ -172,7 +175,7 @@ impl Node {
         self.computers.lock().get(id).cloned().ok_or_else(|| Error::not_found("the computer was removed"))
     }
 
-    fn check_open(&self) -> Result<&Pool> {
+    pub(crate) fn check_open(&self) -> Result<&Pool> {
         let open = self.pool.get().filter(|_| !self.closing.is_cancelled());
         open.ok_or_else(|| Error::new(roost_wire::Kind::Disconnected, "roost is going down"))
     }
@@ -205,6 +208,7 @@ impl Node {
                     tx.reply(Ok(id)).await;
                 }
             }
+            Request::Image(order) => self.answer_about_images(order, tx).await,
             Request::Harnesses => {
                 tx.reply(Ok(self
                     .host
@@ -242,29 +246,19 @@ impl Node {
         env: BTreeMap<String, String>,
     ) -> Result<Computer> {
         let (pool, config) = (self.check_open()?, &self.host.config);
-        let mut spec = changes.applied_to(&config.defaults)?;
-        let image = Image::named(image.as_ref().unwrap_or(&spec.image))?;
-        image.name.clone_into(&mut spec.image);
-        crate::pressure::check_fits(spec.shape)?;
-        self.check_space(0)?;
-        let needs_linux = image.init == Init::Required
-            && pool.wanted.backend == Backend::Gvisor
-            && config.backend.is_none();
-        let backend = if needs_linux { Backend::Qemu } else { pool.wanted.backend };
-        let wanted = Wanted { backend, image: image.name, shape: spec.shape };
+        let reference = image.as_ref().unwrap_or(&config.defaults.image);
+        let (wanted, mut spec) =
+            self.choose(pool.wanted.backend, self.host.shelf.find(reference)?, &changes)?;
+        spec.image = reference.split('@').next().unwrap_or_default().to_owned();
+        self.check_space(
+            self.host.shelf.saved(&wanted.image).map_or(0, |saved| crate::files::allocated(&saved.disk())),
+        )?;
         let pooled = (wanted == pool.wanted).then(|| pool.take().map(Box::new)).flatten();
-        self.start(Handle::new(
-            self,
-            new,
-            backend,
-            spec,
-            Defaults { env, ..Defaults::default() },
-            Source::Template(wanted, pooled),
-        )?)
-        .await
+        let record = Record::new(new, wanted.backend, spec, wanted.image.clone(), env);
+        self.start(Handle::new(self, record, Source::Template(Box::new(wanted), pooled))?).await
     }
 
-    async fn start(&self, computer: Handle) -> Result<Computer> {
+    pub(crate) async fn start(&self, computer: Handle) -> Result<Computer> {
         self.computers.lock().insert(computer.view().record.id, computer.clone());
         computer.order(Order::Wake).await?;
         Ok(computer.view().computer)
@@ -277,17 +271,10 @@ impl Node {
         let fork = async {
             source.order(Order::Copy(copy.clone())).await?;
             self.check_space(crate::files::allocated(&copy.disk()) * new.len() as u64)?;
-            let Record { backend, spec, defaults, .. } = source.view().record;
+            let Record { backend, spec, image, defaults, .. } = source.view().record;
             let start = async |new: Named| {
-                self.start(Handle::new(
-                    self,
-                    new,
-                    backend,
-                    spec.clone(),
-                    defaults.clone(),
-                    Source::Copy(copy.clone()),
-                )?)
-                .await
+                let record = Record::new(new, backend, spec.clone(), image.clone(), defaults.env.clone());
+                self.start(Handle::new(self, record, Source::Copy(copy.clone()))?).await
             };
             let started: Vec<_> = stream::iter(new.clone()).map(start).buffered(AT_ONCE).collect().await;
             started.into_iter().collect::<Result<Vec<_>>>()

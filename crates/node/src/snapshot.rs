@@ -29,6 +29,8 @@ pub struct Blueprint {
     pub has_own_init: bool,
     /// The ids of the read-only disks, the base first.
     pub disks: Vec<String>,
+    /// The layers that lie on the base, the lowest first.
+    pub layers: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -55,6 +57,11 @@ impl Snapshot {
 
     pub fn disk(&self) -> PathBuf {
         self.0.join("disk")
+    }
+
+    pub fn take_disk(&self, original: &Path) -> Result<()> {
+        fs::create_dir_all(&self.0)?;
+        files::copy_sparse(original, &self.disk()).map(drop)
     }
 
     /// Moves in the files that a paused VMM has written, and takes them away from its user.

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use roost_api::computer::{GIB, MIB, Size};
+use roost_api::computer::{MIB, Size};
+use roost_api::node::space_kept_free;
 use roost_wire::{Error, Kind, Result};
 
 use crate::computer::{Order, State};
@@ -19,10 +20,7 @@ impl Node {
     /// How much is free, and how much should be.
     fn space(&self) -> Result<(u64, u64)> {
         let space = rustix::fs::statvfs(&self.host.config.root)?;
-        Ok((
-            space.f_bavail * space.f_frsize,
-            (space.f_blocks * space.f_frsize / 10).clamp(128 * MIB, 4 * GIB),
-        ))
+        Ok((space.f_bavail * space.f_frsize, space_kept_free(space.f_blocks * space.f_frsize)))
     }
 
     /// Refuses work that would leave running computers no room to write.

@@ -1,15 +1,16 @@
-//! Templates, each booted once and saved, and the pool of machines already restored from one.
+//! Templates, each booted once and saved.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::fs;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use roost_api::computer::{Backend as Kind, Shape};
-use roost_images::Image;
-use roost_wire::{Context, Result};
-use tokio::sync::{Notify, OnceCell};
+use roost_api::image::{Stack, Start};
+use roost_wire::{Context, Error, Result};
+use tokio::sync::OnceCell;
 
 use crate::folder::Folder;
 use crate::host::{Host, Plan};
@@ -18,18 +19,27 @@ use crate::snapshot::{Blueprint, Snapshot};
 use crate::{blocking, disk, files};
 
 /// What a create asks for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Wanted {
     pub backend: Kind,
-    pub image: &'static str,
+    pub image: Stack,
     pub shape: Shape,
 }
 
+/// What is known of one image's templates.
+#[derive(Default)]
+struct Known {
+    templates: Mutex<HashMap<(Kind, Shape), Arc<OnceCell<Snapshot>>>>,
+    /// They are built in turn, since the gateway knows their machines by one name.
+    building: tokio::sync::Mutex<()>,
+}
+
 pub struct Templates {
-    host: Arc<Host>,
-    known: Mutex<HashMap<Wanted, Arc<OnceCell<Snapshot>>>>,
+    pub host: Arc<Host>,
+    /// By the image's id, or a stock image's name.
+    known: Mutex<HashMap<String, Arc<Known>>>,
     /// The disk of skills that the known ones were built with.
-    skills: Mutex<Option<String>>,
+    pub skills: Mutex<Option<String>>,
 }
 
 impl Templates {
@@ -43,14 +53,37 @@ impl Templates {
         let is_new = *skills != disk;
         if is_new {
             *skills = disk;
-            self.known.lock().clear();
+            self.known.lock().values().for_each(|known| known.templates.lock().clear());
         }
         is_new
     }
 
+    pub fn forget(&self, image: &str) {
+        self.known.lock().remove(image);
+    }
+
+    fn known(&self, image: &Stack) -> Arc<Known> {
+        Arc::clone(self.known.lock().entry(image.id.as_ref().unwrap_or(&image.stock).clone()).or_default())
+    }
+
+    /// A snapshot that has memory for such a machine is its own template.
     pub async fn get(&self, wanted: &Wanted) -> Result<Snapshot> {
-        let cell = Arc::clone(self.known.lock().entry(wanted.clone()).or_default());
-        let template = cell.get_or_try_init(|| self.find_or_build(wanted)).await?;
+        let fits =
+            |blueprint: Blueprint| (blueprint.backend, blueprint.shape) == (wanted.backend, wanted.shape);
+        match self.host.shelf.saved(&wanted.image).filter(|saved| saved.blueprint().is_ok_and(fits)) {
+            Some(saved) => Ok(saved),
+            None => self.booted(wanted).await,
+        }
+    }
+
+    async fn booted(&self, wanted: &Wanted) -> Result<Snapshot> {
+        let known = self.known(&wanted.image);
+        let cell = Arc::clone(known.templates.lock().entry((wanted.backend, wanted.shape)).or_default());
+        let in_turn = || async {
+            let _turn = known.building.lock().await;
+            self.find_or_build(wanted).await
+        };
+        let template = cell.get_or_try_init(in_turn).await?;
         template.touch();
         Ok(template.clone())
     }
@@ -59,42 +92,61 @@ impl Templates {
     pub async fn instantiate(&self, wanted: &Wanted, folder: &Folder) -> Result<Machine> {
         let template = self.get(wanted).await?;
         if template.ready().is_ok() && template.disk().exists() {
-            return Machine::copy_of(&self.host, &template, folder).await;
+            let is_snapshot =
+                self.host.shelf.saved(&wanted.image).is_some_and(|saved| saved.path() == template.path());
+            match Machine::copy_of(&self.host, &template, folder).await {
+                Err(error) if is_snapshot => tracing::warn!("booting a snapshot from its disk: {error}"),
+                restored => return restored,
+            }
+            files::remove(&folder.disk())?;
+        } else {
+            self.known(&wanted.image).templates.lock().remove(&(wanted.backend, wanted.shape));
         }
-        self.known.lock().remove(wanted);
-        Machine::copy_of(&self.host, &self.get(wanted).await?, folder).await
+        Machine::copy_of(&self.host, &self.booted(wanted).await?, folder).await
     }
 
     pub fn all(&self) -> Vec<Snapshot> {
-        let folder = self.host.config.root.join("templates");
-        files::list(&folder).into_iter().map(|name| Snapshot::at(folder.join(name))).collect()
+        let ids = self.host.shelf.ids();
+        let folders = ids.iter().map(Some).chain([None]).map(|id| self.folder(id));
+        folders
+            .flat_map(|folder| {
+                files::list(&folder).into_iter().map(move |name| Snapshot::at(folder.join(name)))
+            })
+            .collect()
     }
 
-    async fn find_or_build(&self, wanted: &Wanted) -> Result<Snapshot> {
-        let backend = self.host.usable(wanted.backend).await?;
-        let plan = self.host.plan(&*backend, Image::named(wanted.image)?, None, wanted.shape).await?;
-        let template = Snapshot::at(self.host.config.root.join("templates").join(name(&plan.blueprint)?));
+    fn folder(&self, image: Option<&String>) -> PathBuf {
+        image.map_or_else(|| self.host.config.root.join("templates"), |id| self.host.shelf.templates(id))
+    }
+
+    async fn find_or_build(&self, Wanted { backend: kind, image, shape }: &Wanted) -> Result<Snapshot> {
+        let backend = self.host.usable(*kind).await?;
+        let plan = self.host.plan(&*backend, image.clone(), *shape).await?;
+        let template = Snapshot::at(self.folder(image.id.as_ref()).join(name(&plan.blueprint)?));
         if template.ready().is_err() || !template.disk().exists() {
-            tracing::info!("saving a template of {} on {}", wanted.image, wanted.backend);
+            tracing::info!("saving a template of {} on {kind}", image.reference());
             let folder = Folder::create(&self.host.config.root)?;
-            let built = self.build(plan, &folder, template.clone()).await;
+            let built = self.build(plan, image, &folder, template.clone()).await;
             blocking(move || folder.delete()).await?;
-            built.context(format_args!("cannot start a computer on {}", wanted.backend))?;
+            built.context(format_args!("cannot start a computer on {kind}"))?;
         }
         Ok(template)
     }
 
-    async fn build(&self, plan: Plan, folder: &Folder, template: Snapshot) -> Result<()> {
-        let (path, size) = (folder.disk(), plan.blueprint.shape.disk);
-        blocking(move || disk::create(&path, size)).await?;
+    async fn build(&self, plan: Plan, image: &Stack, folder: &Folder, template: Snapshot) -> Result<()> {
+        let (path, blueprint) = (folder.disk(), plan.blueprint.clone());
+        let original = self.host.shelf.saved(image).map(|saved| saved.disk());
+        blocking(move || disk::provide(&path, original.as_deref(), &blueprint)).await?;
         let backend = self.host.backend(plan.blueprint.backend).await?;
         let mut machine =
             Machine::boot(&self.host, backend, folder, plan, self.host.config.boot_deadline).await?;
         let draft = Snapshot::at(folder.scratch());
         let save = async {
-            machine.warm_up().await?;
+            machine.warm_up(image.settings.defaults.clone()).await?;
+            self.start(&machine, image).await?;
             machine.pause().await?;
-            machine.save_with_disk(&draft).await
+            let saved = machine.save_with_disk(&draft).await;
+            saved.hint("on gVisor, the start command may hold no deleted file open outside /tmp")
         };
         let saved = save.await;
         machine.halt().await.and(saved)?;
@@ -106,6 +158,25 @@ impl Templates {
         })
         .await
     }
+
+    /// A user's start command has the network, and is given up on if its image is removed.
+    async fn start(&self, machine: &Machine, image: &Stack) -> Result<()> {
+        let Some(id) = image.id.as_ref().filter(|_| image.settings.start != Start::default()) else {
+            return machine.start_up(image).await;
+        };
+        let removed = async {
+            while self.host.shelf.has(id) {
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+            Err(Error::not_found("the image has been removed"))
+        };
+        let name = Stack::network_name(id);
+        // The guest is not told this token, so it reaches no model.
+        machine.go_online(&name, &roost_wire::random_hex::<20>()).await?;
+        let started =
+            tokio::select! { started = machine.start_up(image) => started, removed = removed => removed };
+        self.host.tell_gateway(&name, "", &[]).await.and(started)
+    }
 }
 
 /// A restored guest also depends on the host's processor, which may change between two boots.
@@ -115,75 +186,4 @@ fn name(blueprint: &Blueprint) -> Result<String> {
     let digest =
         aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &serde_json::to_vec(&(blueprint, features))?);
     Ok(hex::encode(&digest.as_ref()[..8]))
-}
-
-/// Machines of the default kind that are running and belong to nobody yet.
-pub struct Pool {
-    pub wanted: Wanted,
-    size: usize,
-    ready: Mutex<VecDeque<Machine>>,
-    taken: Notify,
-}
-
-impl Pool {
-    pub fn new(wanted: Wanted, size: usize) -> Self {
-        Self { wanted, size, ready: Mutex::default(), taken: Notify::new() }
-    }
-
-    pub fn count(&self) -> usize {
-        self.ready.lock().len()
-    }
-
-    pub fn take(&self) -> Option<Machine> {
-        self.taken.notify_one();
-        self.ready.lock().pop_front()
-    }
-
-    pub async fn drain(&self) {
-        while let Some(machine) = self.take() {
-            let _ = discard(machine).await;
-        }
-    }
-
-    /// Keeps the pool full while `has_room` says so. Never returns.
-    pub async fn refill(&self, templates: &Templates, has_room: impl Fn() -> bool) {
-        loop {
-            if self.count() >= self.size {
-                self.taken.notified().await;
-                // The computer just claimed gets the processors for its first command.
-                tokio::time::sleep(Duration::from_millis(100)).await;
-            } else if !has_room() {
-                tokio::time::sleep(Duration::from_secs(5)).await;
-            } else if let Err(error) = self.add(templates).await {
-                tracing::warn!("cannot refill the pool: {error}");
-                tokio::time::sleep(Duration::from_secs(5)).await;
-            }
-        }
-    }
-
-    pub async fn add(&self, templates: &Templates) -> Result<()> {
-        let (folder, skills) =
-            (Folder::create(&templates.host.config.root)?, templates.skills.lock().clone());
-        let mut machine = match templates.instantiate(&self.wanted, &folder).await {
-            Ok(machine) => machine,
-            Err(error) => return blocking(move || folder.delete()).await.and(Err(error)),
-        };
-        if let Err(error) = machine.warm_up().await {
-            return discard(machine).await.and(Err(error));
-        }
-        machine.timeline.clear();
-        // The pool may have been drained for new skills in the meantime.
-        if let current = templates.skills.lock()
-            && *current == skills
-        {
-            self.ready.lock().push_back(machine);
-            return Ok(());
-        }
-        discard(machine).await
-    }
-}
-
-pub async fn discard(mut machine: Machine) -> Result<()> {
-    machine.halt().await?;
-    blocking(move || machine.folder.delete()).await
 }

@@ -1,8 +1,12 @@
 //! Booting on gVisor, where the host has already mounted the disks and set up the network.
 
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
 use roost_sys::seccomp::{self, Refusal};
 use roost_wire::guest::PROGRAM;
 use roost_wire::{Context, Result};
+use rustix::mount::{UnmountFlags, unmount};
 
 use super::{Booted, Platform};
 use crate::link::Link;
@@ -27,7 +31,14 @@ pub fn boot() -> Result<Booted> {
     seccomp::refuse(&refusals).context("cannot install the system call filter")?;
     // As on Debian, a debugger may attach to any process of its user.
     std::fs::write("/proc/sys/kernel/yama/ptrace_scope", "0").context("cannot allow debuggers")?;
-    // It is there from the second boot on, unless the user has put something else in its place.
-    let _ = std::os::unix::fs::symlink(PROGRAM, "/usr/local/bin/sudo");
+    if Path::new("/usr/bin/sudo").exists() {
+        // It is there from the second boot on, unless the user has put something else in its place.
+        let _ =
+            std::fs::create_dir_all("/usr/local/bin").and_then(|()| symlink(PROGRAM, "/usr/local/bin/sudo"));
+    }
+    // What one step of a build leaves there, the next expects. Left to itself, runsc too would mount a tmpfs.
+    if std::env::var_os("TMP_ON_DISK").is_some() {
+        unmount("/tmp", UnmountFlags::DETACH).context("cannot uncover /tmp")?;
+    }
     Ok(Booted { platform: Platform::Sandbox, link, disk: None, init_started })
 }

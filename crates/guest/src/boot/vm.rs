@@ -2,7 +2,7 @@
 
 use std::ffi::CString;
 use std::fs::{self, File};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{FileExt, PermissionsExt, symlink};
 use std::path::Path;
 
 use roost_wire::guest::{DISK_OPTIONS, GATEWAY_ADDRESS, GUEST_ADDRESS, MOUNTS};
@@ -62,7 +62,7 @@ fn load_modules() -> Result<()> {
 
 /// Tells the drives apart by what they hold, since their order differs between machines.
 fn mount_disks(has_own_init: bool) -> Result<File> {
-    let (mut base, mut layers) = (None, Vec::new());
+    let (mut base, mut layers, mut others) = (None, Vec::new(), Vec::new());
     for drive in fs::read_dir("/sys/block")? {
         let drive = drive?;
         let device = format!("/dev/{}", drive.file_name().display());
@@ -74,17 +74,24 @@ fn mount_disks(has_own_init: bool) -> Result<File> {
             continue;
         }
         let at = format!("/drives{device}");
+        if let Some(depth) = depth_of_layer(&device)? {
+            mount(&device, &at, "ext4", Flags::RDONLY, "no_prefetch_block_bitmaps")?;
+            layers.push((depth, format!("{at}/upper:")));
+            continue;
+        }
         mount(&device, &at, "erofs", Flags::RDONLY | Flags::NODEV, "")?;
         match fs::read_to_string(format!("{at}/.mountpoint")) {
-            Ok(mountpoint) => layers.push((at, mountpoint)),
+            Ok(mountpoint) => others.push((at, mountpoint)),
             Err(_) => base = Some(at),
         }
     }
     let base = base.ok_or_else(|| Error::failed("no drive holds a base image"))?;
     fs::create_dir_all("/disk/upper")?;
     fs::create_dir_all("/disk/work")?;
+    layers.sort();
+    let layers: String = layers.into_iter().rev().map(|(_, folder)| folder).collect();
     let options =
-        format!("lowerdir={base},upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on,index=off");
+        format!("lowerdir={layers}{base},upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on,index=off");
     mount("overlay", "/root", "overlay", if has_own_init { Flags::empty() } else { Flags::NODEV }, &options)?;
 
     // The user's disk may hold links in place of these folders, and they must not lead out of it.
@@ -100,7 +107,7 @@ fn mount_disks(has_own_init: bool) -> Result<File> {
     }
     mount("tmpfs", &in_root("/run")?, "tmpfs", Flags::NODEV | Flags::NOSUID, "mode=755")?;
     mount("tmpfs", &in_root(MOUNTS)?, "tmpfs", Flags::NODEV | Flags::NOSUID, "mode=755,size=4k")?;
-    for (at, mountpoint) in layers {
+    for (at, mountpoint) in others {
         mount_move(&at, in_root(&mountpoint)?)?;
     }
     rustix::mount::mount_remount(format!("/root{MOUNTS}"), Flags::RDONLY, "")?;
@@ -112,6 +119,15 @@ fn mount_disks(has_own_init: bool) -> Result<File> {
         }
     }
     Ok(File::open("/disk")?)
+}
+
+/// A read-only drive is EROFS, or else a layer: ext4, whose label is how many layers lie under it.
+fn depth_of_layer(device: &str) -> Result<Option<u8>> {
+    const EROFS: [u8; 4] = 0xE0F5_E1E2_u32.to_le_bytes();
+    const LABEL: usize = 0x78;
+    let mut superblock = [0; 128];
+    File::open(device)?.read_exact_at(&mut superblock, 1024)?;
+    Ok((!superblock.starts_with(&EROFS)).then_some(superblock[LABEL]))
 }
 
 /// The kernel's own filesystems, without the drives, the ports, or anything writable.

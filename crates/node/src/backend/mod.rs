@@ -25,6 +25,7 @@ pub struct Launch {
     pub blueprint: Blueprint,
     /// The files of the blueprint's disks.
     pub disks: Vec<PathBuf>,
+    pub layers: Vec<PathBuf>,
     pub origin: Origin,
     pub deadline: Instant,
 }
@@ -33,6 +34,7 @@ pub enum Origin {
     Boot {
         kernel: Option<Kernel>,
         kernel_args: String,
+        is_builder: bool,
     },
     /// From the folder's snapshot.
     Restore,
@@ -76,6 +78,9 @@ pub trait Backend: Send + Sync {
     fn finish_discards(&self, _: &Jail, _disk: &std::path::Path) -> Result<()> {
         Ok(())
     }
+
+    /// Closes the read-only disks that it keeps open, if their files are gone.
+    fn let_go_of_removed_disks(&self) {}
 
     /// Stops the guest's clock. Its disk file then holds all that it has flushed.
     fn pause(&self, jail: &Jail) -> Result<()>;

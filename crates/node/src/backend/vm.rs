@@ -22,7 +22,7 @@ pub fn furnish(launch: &Launch, site: &mut Site, prefix: &str) -> Result<()> {
         chown(&path, Some(user), Some(user))?;
         bind(&path, inside, true)?;
     }
-    for (path, inside) in launch.disks.iter().zip(read_only_disks(launch)) {
+    for (path, inside) in launch.disks.iter().chain(&launch.layers).zip(read_only_disks(launch)) {
         bind(path, &inside, false)?;
     }
     match &launch.origin {
@@ -38,7 +38,7 @@ pub fn furnish(launch: &Launch, site: &mut Site, prefix: &str) -> Result<()> {
 }
 
 pub fn read_only_disks(launch: &Launch) -> impl Iterator<Item = String> + use<> {
-    (0..launch.disks.len()).map(|number| format!("/image{number}"))
+    (0..launch.disks.len() + launch.layers.len()).map(|number| format!("/image{number}"))
 }
 
 /// The kernel's command line, unless this is a restore.

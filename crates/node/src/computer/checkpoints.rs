@@ -5,20 +5,39 @@ use std::fs;
 use roost_wire::{Error, Result};
 
 use super::driver::Driver;
-use super::state::Event;
+use super::state::{Event, State};
 use crate::jail::Cgroup;
 use crate::snapshot::Snapshot;
-use crate::{blocking, files};
+use crate::{blocking, disk, files};
 
 const MAX_CHECKPOINTS: usize = 100;
 
 impl Driver {
-    pub async fn copy(&mut self, to: Snapshot) -> Result<()> {
+    pub async fn copy(&mut self, to: Snapshot, with_memory: bool) -> Result<()> {
         self.wake().await?;
         self.node
             .check_space(Cgroup::memory_held(self.folder.path()) + files::allocated(&self.folder.disk()))?;
-        self.other = Some(to);
+        (self.other, self.copies_memory) = (Some(to), with_memory);
         self.drive(Event::Copy).await
+    }
+
+    pub async fn keep(&mut self, to: Snapshot, with_memory: bool) -> Result<()> {
+        let (state, folder) = (self.record.state, self.folder.clone());
+        if state == State::Running {
+            return self.copy(to, with_memory).await;
+        }
+        self.node.check_space(files::allocated(&folder.disk()))?;
+        blocking(move || {
+            let memory = folder.snapshot();
+            if !(with_memory && state == State::Asleep && memory.ready().is_ok() && memory.share(&to).is_ok())
+            {
+                files::remove(to.path())?;
+            }
+            // A frozen machine has flushed its disk, and holds the lock.
+            let _unmounted = (state != State::Frozen).then(|| disk::lock(&folder.disk())).transpose()?;
+            to.take_disk(&folder.disk())
+        })
+        .await
     }
 
     pub async fn checkpoint(&mut self, label: &str) -> Result<()> {
@@ -34,7 +53,7 @@ impl Driver {
                 .hint(format_args!("remove one with `roost checkpoint {name} LABEL --remove`")));
         }
         let (draft, folder) = (Snapshot::at(self.folder.scratch()), self.folder.clone());
-        let (copied, path) = (self.copy(draft.clone()).await, folder.checkpoints().join(label));
+        let (copied, path) = (self.copy(draft.clone(), true).await, folder.checkpoints().join(label));
         let kept = blocking(move || {
             let kept = copied.and_then(|()| {
                 draft.make_durable()?;

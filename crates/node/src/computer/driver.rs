@@ -30,6 +30,7 @@ pub struct Driver {
     /// What the next create reads, and what the next copy writes or the next swap reads.
     pub source: Option<Source>,
     pub other: Option<Snapshot>,
+    pub copies_memory: bool,
     pub put_to_sleep_by_user: bool,
     /// The next save lets commands younger than this finish.
     pub grace: Duration,
@@ -59,6 +60,7 @@ impl Driver {
             is_online: false,
             timeline: Vec::new(),
             other: None,
+            copies_memory: true,
             grace: GRACE,
             put_to_sleep_by_user: false,
             folder,
@@ -157,7 +159,8 @@ impl Driver {
             }
             Order::Remove => self.drive(Event::Remove).await,
             Order::Change(changes) => self.change(&changes).await,
-            Order::Copy(to) => self.copy(to).await,
+            Order::Copy(to) => self.copy(to, true).await,
+            Order::Keep { to, with_memory } => self.keep(to, with_memory).await,
             Order::Checkpoint(label) => self.checkpoint(&label).await,
             Order::Rollback(label) => self.roll_back(&label).await,
             Order::RemoveCheckpoint(label) => self.remove_checkpoint(&label).await,
@@ -268,7 +271,7 @@ impl Driver {
 
     pub async fn store_as(&mut self, state: State) -> Result<()> {
         let (record, path) = (Record { state, ..self.record.clone() }, self.folder.record());
-        if self.stored.as_ref() != Some(&record) {
+        if self.stored.as_ref() != Some(&record) && !record.is_builder {
             self.node.host.fault("store")?;
             self.stored = Some(
                 blocking(move || files::store(&path, &record).map(|()| record))

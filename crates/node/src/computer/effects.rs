@@ -1,24 +1,22 @@
 //! What each effect of the state machine does. Each may be interrupted anywhere, and repeated.
 
 use std::fs;
-use std::os::fd::{AsFd, BorrowedFd};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use roost_api::computer::Step;
-use roost_api::gateway::Handover;
-use roost_images::Image;
+use roost_api::image::Stack;
 use roost_wire::guest::BootTimes;
-use roost_wire::{Context, Error, Result, descriptors};
+use roost_wire::{Context, Error, Result};
 
 use super::Source;
 use super::driver::Driver;
-use super::record::Boot;
+use super::record::{Boot, Record};
 use super::state::{Effect, Event, State};
-use crate::jail::network;
+use crate::host::Plan;
 use crate::machine::Machine;
-use crate::service::Node;
-use crate::{blocking, files};
+use crate::{blocking, disk, files};
 
 impl Driver {
     pub async fn perform(&mut self, effect: Effect) -> Result<Event> {
@@ -27,7 +25,9 @@ impl Driver {
         }
         match effect {
             Effect::Create => self.create().await,
-            Effect::Boot => self.boot().await.inspect_err(|error| self.record.note = Some(error.to_string())),
+            Effect::Boot => {
+                self.boot(None).await.inspect_err(|error| self.record.note = Some(error.to_string()))
+            }
             Effect::Restore => self.restore().await.inspect_err(|error| self.lost(error)),
             Effect::Resume => self.resume().await.inspect_err(|error| self.lost(error)),
             Effect::Save => return self.save().await,
@@ -57,6 +57,7 @@ impl Driver {
         self.record.boot = Some(Boot::mint());
         let machine = match self.source.take().ok_or_else(|| Error::failed("nothing to create it from"))? {
             Source::Copy(snapshot) => Machine::copy_of(&self.node.host, &snapshot, &self.folder).await?,
+            Source::Disk(original) => return self.boot(Some(original)).await,
             Source::Template(wanted, pooled) => {
                 if let Some(pooled) = pooled {
                     match self.adopt(*pooled).await {
@@ -77,19 +78,30 @@ impl Driver {
         self.store_as(State::Running).await
     }
 
-    async fn boot(&mut self) -> Result<()> {
+    /// A new computer is first given a disk, which may be a copy of another.
+    async fn boot(&mut self, new_disk: Option<Option<PathBuf>>) -> Result<()> {
         self.halt().await?;
         let host = Arc::clone(&self.node.host);
         let backend = host.backend(self.record.backend).await?;
         let base = self.record.blueprint.as_ref().and_then(|last| last.disks.first().cloned());
-        let plan = host
-            .plan(&*backend, Image::named(&self.record.spec.image)?, base, self.record.spec.shape)
-            .await?;
+        let image = Stack { base: base.or(self.record.image.base.clone()), ..self.record.image.clone() };
+        let plan = host.plan(&*backend, image.clone(), self.record.spec.shape).await?;
+        let plan = Plan { is_builder: self.record.is_builder, ..plan };
+        if let Some(original) = new_disk {
+            let (path, blueprint) = (self.folder.disk(), plan.blueprint.clone());
+            blocking(move || disk::provide(&path, original.as_deref(), &blueprint)).await?;
+        }
         (self.record.blueprint, self.record.boot) = (Some(plan.blueprint.clone()), Some(Boot::mint()));
         self.record.note.take_if(|note| !note.starts_with("its processes"));
         self.store().await?;
         let machine = Machine::boot(&host, backend, &self.folder, plan, host.config.boot_deadline).await?;
         let BootTimes { init_started, ready } = self.adopt(machine).await?;
+        // Whoever has broken the start command still needs a way in.
+        if !self.record.is_builder
+            && let Err(error) = self.machine()?.start_again(&image).await
+        {
+            tracing::warn!("{}: {error}", self.record.name);
+        }
         // The guest's clock began somewhere within the VMM's step.
         if let Some(at) = self.timeline.iter().position(|step| step.name == "vmm") {
             let [kernel, init] =
@@ -125,20 +137,10 @@ impl Driver {
 
     async fn activate(&mut self) -> Result<BootTimes> {
         let token = self.record.boot.get_or_insert_with(Boot::mint).token.clone();
-        let (node, jail) = (Arc::clone(&self.node), Arc::clone(&self.machine()?.jail));
-        let (id, name, was_online) = (self.record.id.clone(), self.record.name.clone(), self.is_online);
-        let defaults = self.record.defaults.clone();
-        let go_online = async {
-            if was_online {
-                return Ok(());
-            }
-            node.host.fault("listen")?;
-            let listeners = blocking(move || network::listen(&jail))
-                .await
-                .context("cannot open the gateway's listeners")?;
-            tell_gateway(&node, &id, &token, &listeners.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await
-        };
-        let (online, activated) = tokio::join!(go_online, self.machine()?.activate(&name, &token, defaults));
+        let (Record { id, name, defaults, .. }, was_online) = (self.record.clone(), self.is_online);
+        let machine = &*self.machine()?;
+        let go_online = async { if was_online { Ok(()) } else { machine.go_online(&id, &token).await } };
+        let (online, activated) = tokio::join!(go_online, machine.activate(&name, &token, defaults));
         self.is_online = online.is_ok();
         online.and(activated)
     }
@@ -161,6 +163,10 @@ impl Driver {
     async fn save_elsewhere(&mut self) -> Result<()> {
         let copy = self.other.take().ok_or_else(|| Error::failed("nowhere to copy to"))?;
         self.machine()?.pause().await?;
+        if !self.copies_memory {
+            let disk = self.folder.disk();
+            return blocking(move || copy.take_disk(&disk)).await;
+        }
         let saved = self.machine()?.save_with_disk(&copy).await.context("cannot save the computer");
         saved.hint("on gVisor, end any program that holds a deleted file open")
     }
@@ -194,7 +200,7 @@ impl Driver {
 
     async fn halt(&mut self) -> Result<()> {
         if std::mem::take(&mut self.is_online) {
-            let _ = tell_gateway(&self.node, &self.record.id, "", &[]).await;
+            let _ = self.node.host.tell_gateway(&self.record.id, "", &[]).await;
         }
         let folder = self.folder.clone();
         let Some(mut machine) = self.machine.take() else { return blocking(move || folder.evict()).await };
@@ -205,12 +211,4 @@ impl Driver {
         }
         Ok(())
     }
-}
-
-async fn tell_gateway(node: &Node, computer: &str, token: &str, listeners: &[BorrowedFd<'_>]) -> Result<()> {
-    let Some(gateway) = &node.gateway else { return Ok(()) };
-    let handover = Handover { computer: computer.to_owned(), token: token.to_owned() };
-    descriptors::send(gateway, &serde_json::to_vec(&handover)?, listeners)
-        .await
-        .context("cannot reach the gateway")
 }

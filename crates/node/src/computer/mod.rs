@@ -6,13 +6,14 @@ mod effects;
 mod record;
 mod state;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use roost_api::computer::{Backend, Changes, Computer, Spec};
-use roost_api::node::{Named, Reach};
+use roost_api::computer::{Changes, Computer};
+use roost_api::node::Reach;
 use roost_wire::channel::Channel;
-use roost_wire::guest::Defaults;
+
 use roost_wire::{Error, Result};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
@@ -34,8 +35,10 @@ pub const GRACE: Duration = Duration::from_secs(5);
 /// Where a new computer's disk and memory come from.
 pub enum Source {
     /// With a machine from the pool, if there was one.
-    Template(Wanted, Option<Box<Machine>>),
+    Template(Box<Wanted>, Option<Box<Machine>>),
     Copy(Snapshot),
+    /// A boot from a copy of this disk, or from an empty one.
+    Disk(Option<PathBuf>),
 }
 
 pub enum Order {
@@ -51,6 +54,11 @@ pub enum Order {
     Change(Changes),
     /// Saves memory and disk there, and goes on running.
     Copy(Snapshot),
+    /// Like `Copy`, but wakes nothing. The memory is left out if there is none to be had.
+    Keep {
+        to: Snapshot,
+        with_memory: bool,
+    },
     Checkpoint(String),
     Rollback(String),
     RemoveCheckpoint(String),
@@ -104,30 +112,10 @@ pub struct Handle {
 
 impl Handle {
     /// The computer is made by its first [`Order::Wake`].
-    pub fn new(
-        node: &Arc<Node>,
-        Named { id, name }: Named,
-        backend: Backend,
-        spec: Spec,
-        defaults: Defaults,
-        source: Source,
-    ) -> Result<Self> {
+    pub fn new(node: &Arc<Node>, record: Record, source: Source) -> Result<Self> {
         let folder = match &source {
             Source::Template(_, Some(pooled)) => pooled.folder.clone(),
             _ => Folder::create(&node.host.config.root)?,
-        };
-        let (format, state) = (record::FORMAT, State::New);
-        let record = Record {
-            format,
-            id,
-            name,
-            backend,
-            spec,
-            defaults,
-            state,
-            note: None,
-            blueprint: None,
-            boot: None,
         };
         Ok(Driver::spawn(node, folder, record, Some(source)))
     }

@@ -1,6 +1,10 @@
 //! What is stored about a computer, in `computer.json`.
 
+use std::collections::BTreeMap;
+
 use roost_api::computer::{Backend, Spec};
+use roost_api::image::Stack;
+use roost_api::node::Named;
 use roost_wire::guest::Defaults;
 use roost_wire::{Error, Result};
 use serde::{Deserialize, Serialize};
@@ -19,6 +23,10 @@ pub struct Record {
     pub name: String,
     pub backend: Backend,
     pub spec: Spec,
+    pub image: Stack,
+    /// A builder's record is never stored, so a restart removes it.
+    #[serde(skip)]
+    pub is_builder: bool,
     #[serde(default)]
     pub defaults: Defaults,
     pub state: State,
@@ -46,6 +54,33 @@ impl Boot {
 }
 
 impl Record {
+    /// `env` is laid over the image's.
+    pub fn new(
+        Named { id, name }: Named,
+        backend: Backend,
+        spec: Spec,
+        image: Stack,
+        mut env: BTreeMap<String, String>,
+    ) -> Self {
+        let mut defaults = image.settings.defaults.clone();
+        defaults.env.append(&mut env);
+        let (format, state) = (FORMAT, State::New);
+        Self {
+            format,
+            id,
+            name,
+            backend,
+            spec,
+            image,
+            is_builder: false,
+            defaults,
+            state,
+            note: None,
+            blueprint: None,
+            boot: None,
+        }
+    }
+
     pub fn load(folder: &Folder) -> Result<Self> {
         #[derive(Deserialize)]
         struct Versioned {

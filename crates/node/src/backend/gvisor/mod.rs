@@ -131,7 +131,7 @@ impl Backend for Gvisor {
         let (root, shape) = (&site.root, launch.blueprint.shape);
         let (far, mounted) = std::thread::scope(|scope| {
             let far = scope.spawn(network::veth);
-            let mounted = self.mounts.mount(root, &launch.folder.disk(), &launch.disks, site.ids.first());
+            let mounted = self.mounts.mount(root, launch, site.ids.first());
             (far.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), mounted)
         });
         let (far, ()) = (far?, mounted?);
@@ -144,6 +144,9 @@ impl Backend for Gvisor {
         root.folder("/tmp")?;
 
         let mut spec = spec(&[PROGRAM, "sandbox"], shape);
+        if let Origin::Boot { is_builder: true, .. } = launch.origin {
+            spec["process"]["env"] = json!(["PATH=/usr/bin", "TMP_ON_DISK=1"]);
+        }
         let ids = json!([{ "containerID": 0, "hostID": site.ids.first(), "size": Ids::COUNT }]);
         let network = json!({ "type": "network", "path": format!("/proc/1/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&far)) });
         spec["linux"] =
@@ -190,6 +193,10 @@ impl Backend for Gvisor {
 
     fn finish_discards(&self, jail: &Jail, disk: &std::path::Path) -> Result<()> {
         mounts::finish_discards(&jail.open(mounts::DISK, OFlags::RDONLY)?, disk)
+    }
+
+    fn let_go_of_removed_disks(&self) {
+        self.mounts.let_go_of_removed();
     }
 
     fn pause(&self, jail: &Jail) -> Result<()> {

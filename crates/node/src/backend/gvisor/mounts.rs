@@ -16,11 +16,13 @@ use roost_wire::{Context, Result};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, MoveMountFlags};
 
+use crate::backend::Launch;
 use crate::jail::{Ids, Root, path_of};
 use crate::{disk, files};
 
 pub const ROOTFS: &str = "/rootfs";
 pub const DISK: &str = "/disk";
+const LAYER_OPTIONS: &str = "ro,no_prefetch_block_bitmaps";
 
 /// One loop device for each read-only disk, kept mounted, so that all sandboxes share its cache.
 #[derive(Default)]
@@ -28,7 +30,8 @@ pub struct Mounts(Mutex<HashMap<PathBuf, (LoopDevice, OwnedFd)>>);
 
 impl Mounts {
     /// Mounts the root at [`ROOTFS`], for a sandbox whose own root is the host's `first_id`.
-    pub fn mount(&self, root: &Root, user_disk: &Path, images: &[PathBuf], first_id: u32) -> Result<()> {
+    pub fn mount(&self, root: &Root, launch: &Launch, first_id: u32) -> Result<()> {
+        let images = &launch.disks;
         // The overlay makes its work files as the host's root, which so needs an id on the disk too.
         let map = format!("0 {first_id} {0}\n{0} 0 1", Ids::COUNT);
         let users = UserNamespace::new(&map, UnshareFlags::empty())?.open("user")?;
@@ -38,16 +41,23 @@ impl Mounts {
             Ok(mount::move_mount(mount, "", CWD, at, flags)?)
         };
         let (base, data, rootfs) = (root.folder("/base")?, root.folder(DISK)?, root.folder(ROOTFS)?);
-        attach(self.image(&images[0])?, &base)?;
-        let device = LoopDevice::attach(&disk::lock(user_disk)?).context("cannot get a loop device")?;
+        attach(self.shared(&images[0], "erofs", "ro")?, &base)?;
+        let mut lower = vec![File::open(base)?];
+        for (depth, layer) in launch.layers.iter().enumerate() {
+            let at = root.folder(&format!("/layer{depth}"))?;
+            attach(self.shared(layer, "ext4", LAYER_OPTIONS)?, &at)?;
+            lower.insert(0, File::open(at.join("upper"))?);
+        }
+        let device =
+            LoopDevice::attach(&disk::lock(&launch.folder.disk())?).context("cannot get a loop device")?;
         attach(open("ext4", &device, DISK_OPTIONS, MountAttrFlags::MOUNT_ATTR_NOATIME)?, &data)?;
         for name in ["upper", "work"] {
             fs::create_dir_all(data.join(name))?;
         }
         std::os::unix::fs::chown(data.join("upper"), Some(first_id), Some(first_id))?;
-        let [lower, upper, work] = [base, data.join("upper"), data.join("work")].map(File::open);
-        let (lower, upper, work) = (lower?, upper?, work?);
-        let [l, u, w] = [&lower, &upper, &work].map(|layer| path_of(layer).display().to_string());
+        let (upper, work) = (File::open(data.join("upper"))?, File::open(data.join("work"))?);
+        let name = |folder: &File| path_of(folder).display().to_string();
+        let (l, u, w) = (lower.iter().map(name).collect::<Vec<_>>().join(":"), name(&upper), name(&work));
         let options = std::ffi::CString::new(format!(
             "lowerdir={l},upperdir={u},workdir={w},redirect_dir=on,index=off"
         ))?;
@@ -58,20 +68,23 @@ impl Mounts {
         let platform = mountpoint(&rootfs, MOUNTS)?;
         mount::mount("tmpfs", path_of(&platform), "tmpfs", MountFlags::NODEV, c"mode=755,size=4k")?;
         for image in &images[1..] {
-            let layer = self.image(image)?;
+            let layer = self.shared(image, "erofs", "ro")?;
             let at = mountpoint(&rootfs, &fs::read_to_string(path_of(&layer).join(".mountpoint"))?)?;
             attach(layer, &path_of(&at))?;
         }
         Ok(mount::mount_remount(path_of(&mountpoint(&rootfs, MOUNTS)?), MountFlags::RDONLY, "")?)
     }
 
-    fn image(&self, path: &Path) -> Result<OwnedFd> {
-        let mount = |device: &LoopDevice| open("erofs", device, "ro", MountAttrFlags::MOUNT_ATTR_RDONLY);
+    pub fn let_go_of_removed(&self) {
+        self.0.lock().retain(|path, _| path.exists());
+    }
+
+    fn shared(&self, path: &Path, kind: &str, options: &str) -> Result<OwnedFd> {
+        let mount = |device: &LoopDevice| open(kind, device, options, MountAttrFlags::MOUNT_ATTR_RDONLY);
         let mut shared = self.0.lock();
-        shared.retain(|path, _| path.exists());
         if !shared.contains_key(path) {
             let device = LoopDevice::attach(&File::open(path)?).context("cannot get a loop device")?;
-            let kept = mount(&device).hint("this host's kernel needs the erofs module")?;
+            let kept = mount(&device).hint(format_args!("this host's kernel needs the {kind} module"))?;
             shared.insert(path.to_owned(), (device, kept));
         }
         mount(&shared[path].0)
