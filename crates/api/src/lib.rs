@@ -11,6 +11,7 @@ pub mod node;
 pub mod secret;
 pub mod spending;
 pub mod upstream;
+pub mod volume;
 
 use roost_wire::{Error, Result};
 

@@ -50,6 +50,8 @@ pub enum Request {
     },
     /// Replies with each id as its computer deletes itself, for as long as the stream is open.
     WatchDeletions,
+    /// Goes on as [`crate::volume`] says.
+    Volume(crate::volume::Request),
     Image(crate::image::Order),
     /// Replies with the harnesses that its computers boot with.
     Harnesses,

@@ -17,6 +17,7 @@ use crate::identity::Applied;
 use crate::ports;
 use crate::process::Processes;
 use crate::spawner::Spawner;
+use crate::volume::Volumes;
 
 struct Agent {
     disk: Option<File>,
@@ -24,6 +25,7 @@ struct Agent {
     spawner: Spawner,
     processes: Processes,
     file_server: FileServer,
+    volumes: Volumes,
     times: BootTimes,
 }
 
@@ -40,6 +42,7 @@ pub fn run(Booted { platform, link, disk, init_started }: Booted) -> Result<()> 
             spawner,
             processes: Processes::default(),
             file_server: FileServer::default(),
+            volumes: Volumes::new(platform),
             times,
         });
         link.serve(|stream| drop(tokio::spawn(Arc::clone(&agent).answer(stream)))).await
@@ -70,12 +73,10 @@ impl Agent {
                 call.user = call.user.or_else(|| self.identity.lock().default_user());
                 return self.file_server.relay(&self.spawner, &call, stream).await;
             }
-            Ok(Request::Volume(request)) => {
-                return crate::volume::answer(&self.spawner, request, stream).await;
-            }
+            Ok(Request::Volume(request)) => return self.volumes.answer(request, stream).await,
             Ok(Request::Control { process, control }) => self.processes.control(&process, control).await,
             Ok(Request::Connect { port }) => return ports::connect(port, stream).await,
-            Ok(Request::Quiesce) => self.quiesce(),
+            Ok(Request::Quiesce) => self.quiesce().await,
             Ok(Request::Shutdown) => self.shut_down().await,
             Ok(Request::FreeExtents { allocated }) => {
                 return stream.tx.reply(self.free_extents(allocated)).await;
@@ -85,8 +86,10 @@ impl Agent {
         stream.tx.reply(outcome).await;
     }
 
-    fn quiesce(&self) -> Result<()> {
-        rustix::fs::sync();
+    async fn quiesce(&self) -> Result<()> {
+        // This thread must go on relaying, for what is cached of a volume.
+        tokio::task::spawn_blocking(rustix::fs::sync).await?;
+        self.volumes.hold().await;
         self.on_disk(|disk| disk::freeze(disk)).context("cannot freeze the disk")
     }
 
@@ -94,7 +97,7 @@ impl Agent {
         self.on_disk(|disk| disk::thaw(disk))?;
         // Programs that will not end lose only what they had not written.
         let _ = tokio::time::timeout(Duration::from_secs(5), self.spawner.end_all()).await;
-        self.quiesce()
+        self.quiesce().await
     }
 
     fn free_extents(&self, allocated: u64) -> Result<Vec<(u64, u64)>> {

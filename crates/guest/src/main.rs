@@ -46,7 +46,6 @@ fn run() -> Result<ExitCode> {
         [_, "ports"] => ports::print_listening(),
         [_, "filesystem"] => block_on(filesystem::serve()),
         [_, "layer", ref rest @ ..] => layer::run(rest),
-        [_, "volume", ref rest @ ..] => volume::run(rest),
         [_, "files", ref rest @ ..] => files::run(rest),
         _ => Err(Error::invalid("this program is started by roost, and has no use by hand")),
     }

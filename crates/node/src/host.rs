@@ -23,6 +23,7 @@ use crate::folder::Folder;
 use crate::machine::Machine;
 use crate::shelf::{Shelf, stock_of};
 use crate::snapshot::{Blueprint, host_boot};
+use crate::volumes::Volumes;
 use crate::{Config, blocking, disk, files};
 
 /// Where KVM works at all, a guest answers in a small part of this.
@@ -32,6 +33,7 @@ pub struct Host {
     pub config: Config,
     pub cache: Cache,
     pub platform: Artifact,
+    pub volumes: Volumes,
     pub shelf: Shelf,
     /// Where each running machine's listeners are sent.
     gateway: Option<UnixDatagram>,
@@ -61,6 +63,7 @@ impl Host {
             let cache = Cache::open(&config.cache)?;
             Ok(Arc::new(Self {
                 platform: cache.platform()?,
+                volumes: Volumes::open(&config.root)?,
                 shelf: Shelf::open(&config.root)?,
                 gateway,
                 cache,

@@ -25,6 +25,7 @@ mod space;
 mod startup;
 mod template;
 mod usage;
+mod volumes;
 
 use std::path::PathBuf;
 use std::time::Duration;

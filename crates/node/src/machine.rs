@@ -121,6 +121,7 @@ impl Machine {
             folder: folder.clone(),
             blueprint: blueprint.clone(),
             disks,
+            volumes: host.volumes.clone(),
             layers: blueprint.layers.iter().map(|id| host.shelf.layer(id)).collect(),
             origin,
             deadline,

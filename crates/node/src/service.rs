@@ -202,6 +202,7 @@ impl Node {
             Request::Act { id, action } => tx.reply(self.act(&id, action).await).await,
             Request::Console { id } => tx.reply(self.console(&id)).await,
             Request::Guest { id, reach } => self.join_guest(&id, &reach, stream).await,
+            Request::Volume(request) => self.answer_volume(request, stream).await,
             Request::WatchDeletions => {
                 let mut deletions = self.deletions.subscribe();
                 while let Ok(id) = deletions.recv().await {
@@ -272,9 +273,11 @@ impl Node {
             source.order(Order::Copy(copy.clone())).await?;
             self.check_space(crate::files::allocated(&copy.disk()) * new.len() as u64)?;
             let Record { backend, spec, image, defaults, .. } = source.view().record;
+            let mounts = source.folder.mounts()?;
             let start = async |new: Named| {
                 let record = Record::new(new, backend, spec.clone(), image.clone(), defaults.env.clone());
-                self.start(Handle::new(self, record, Source::Copy(copy.clone()))?).await
+                let computer = Handle::new(self, record, Source::Copy(copy.clone()))?;
+                self.start(computer.with_mounts(mounts.clone()).await?).await
             };
             let started: Vec<_> = stream::iter(new.clone()).map(start).buffered(AT_ONCE).collect().await;
             started.into_iter().collect::<Result<Vec<_>>>()

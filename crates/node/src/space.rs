@@ -45,7 +45,8 @@ impl Node {
             let (mut running, mut now) = (self.all(), HashMap::new());
             running.retain(|computer| computer.state() == State::Running);
             for computer in running {
-                let (disk, size) = (computer.folder.disk(), files::allocated(&computer.folder.disk()));
+                let disk = computer.folder.disk();
+                let size = files::allocated(&disk) + self.host.volumes.allocated(&computer.folder);
                 let before =
                     least.get(&disk).filter(|_| free < kept).map_or(size, |before| size.min(*before));
                 if size <= before + ALLOWANCE {

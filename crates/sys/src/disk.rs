@@ -3,10 +3,13 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use linux_raw_sys::ioctl::{EXT4_IOC_RESIZE_FS, FIFREEZE, FITHAW};
-use linux_raw_sys::loop_device::{LO_FLAGS_AUTOCLEAR, LOOP_CONFIGURE, LOOP_CTL_GET_FREE, loop_config};
+use linux_raw_sys::loop_device::{
+    LO_FLAGS_AUTOCLEAR, LOOP_CONFIGURE, LOOP_CTL_GET_FREE, LOOP_GET_STATUS64, loop_config, loop_info64,
+};
 
 use crate::ioctl;
 
@@ -39,6 +42,24 @@ impl LoopDevice {
         }
     }
 
+    /// The device that some earlier process attached to `backing`, if a mount still keeps it.
+    pub fn find(backing: &File) -> io::Result<Option<Self>> {
+        let wanted = backing.metadata()?;
+        let matching = |entry: std::fs::DirEntry| {
+            entry.path().join("loop").exists().then_some(())?;
+            let path = Path::new("/dev").join(entry.file_name());
+            // Opened first, so that it cannot be given to another file after the check.
+            let device = File::open(&path).ok()?;
+            // SAFETY: every field is an integer or an array of them.
+            let mut info: loop_info64 = unsafe { std::mem::zeroed() };
+            // SAFETY: the request fills a `loop_info64`.
+            unsafe { ioctl(&device, LOOP_GET_STATUS64, &raw mut info as usize) }.ok()?;
+            let is_it = (info.lo_device, info.lo_inode) == (wanted.dev(), wanted.ino());
+            is_it.then_some(Self { path, _open: device })
+        };
+        Ok(std::fs::read_dir("/sys/block")?.flatten().find_map(matching))
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -60,6 +81,14 @@ pub fn thaw(directory: impl AsFd) -> io::Result<()> {
         Err(error) if error.raw_os_error() != Some(libc::EINVAL) => Err(error),
         _ => Ok(()),
     }
+}
+
+/// Makes the ext4 filesystem that holds `directory` fail all further use, and drop what it has not written.
+pub fn abandon(directory: impl AsFd) -> io::Result<()> {
+    const EXT4_IOC_SHUTDOWN: u32 = 0x8004_587D;
+    let no_log_flush = 2_u32;
+    // SAFETY: the request reads one 32-bit integer.
+    unsafe { ioctl(directory, EXT4_IOC_SHUTDOWN, &raw const no_log_flush as usize) }.map(drop)
 }
 
 /// The offset and length of each free run, of `least` bytes or more, on the device under `directory`.

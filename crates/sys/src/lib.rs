@@ -4,6 +4,7 @@
 #![allow(unsafe_code)]
 
 pub mod disk;
+pub mod files;
 pub mod namespace;
 pub mod net;
 pub mod seccomp;

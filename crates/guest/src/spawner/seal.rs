@@ -12,7 +12,9 @@ use std::path::Path;
 
 use roost_sys::namespace::{UnshareFlags, UserNamespace};
 use roost_wire::{Context, Result};
-use rustix::mount::{MountFlags, UnmountFlags, mount_bind, mount_remount, unmount};
+use rustix::mount::{
+    MountFlags, MountPropagationFlags, UnmountFlags, mount_bind, mount_change, mount_remount, unmount,
+};
 use rustix::process::{DumpableBehavior, Gid, Resource, Rlimit};
 use rustix::thread::CapabilitySet;
 
@@ -77,6 +79,8 @@ impl Seal {
                 mount_remount(path, plain | MountFlags::BIND | MountFlags::RDONLY, "")?;
             }
         }
+        // Volumes that the agent mounts later then show in the copy. Nothing passes the other way.
+        mount_change("/", MountPropagationFlags::SHARED | MountPropagationFlags::REC)?;
         let users = UserNamespace::new(&format!("0 0 {UNMAPPED}"), UnshareFlags::NEWNS)?;
         let namespaces = vec![users.open("user")?, users.open("mnt")?];
         rustix::thread::set_thread_res_gid(Gid::from_raw(UNMAPPED), Gid::ROOT, Gid::ROOT)?;

@@ -18,6 +18,7 @@ pub use self::qemu::Qemu;
 use crate::folder::Folder;
 use crate::jail::{Jail, Program, Site};
 use crate::snapshot::Blueprint;
+use crate::volumes::{Volume, Volumes};
 
 /// One start of a machine.
 pub struct Launch {
@@ -26,6 +27,7 @@ pub struct Launch {
     /// The files of the blueprint's disks.
     pub disks: Vec<PathBuf>,
     pub layers: Vec<PathBuf>,
+    pub volumes: Volumes,
     pub origin: Origin,
     pub deadline: Instant,
 }
@@ -81,6 +83,11 @@ pub trait Backend: Send + Sync {
 
     /// Closes the read-only disks that it keeps open, if their files are gone.
     fn let_go_of_removed_disks(&self) {}
+
+    /// Gives a running guest a volume, if it needs the host to mount that. Safe to repeat.
+    fn share(&self, _: &Jail, _slot: usize, _: &Volume) -> Result<()> {
+        Ok(())
+    }
 
     /// Stops the guest's clock. Its disk file then holds all that it has flushed.
     fn pause(&self, jail: &Jail) -> Result<()>;

@@ -142,7 +142,14 @@ impl Driver {
         let go_online = async { if was_online { Ok(()) } else { machine.go_online(&id, &token).await } };
         let (online, activated) = tokio::join!(go_online, machine.activate(&name, &token, defaults));
         self.is_online = online.is_ok();
-        online.and(activated)
+        let times = online.and(activated)?;
+        match self.machine()?.mount_volumes().await {
+            Err(error) if self.record.state == State::Creating => return Err(error),
+            // Whoever has put something in a volume's way still needs a way in.
+            Err(error) => tracing::warn!("{name}: {error:?}"),
+            Ok(()) => {}
+        }
+        Ok(times)
     }
 
     async fn save(&mut self) -> Result<Event> {

@@ -1,7 +1,8 @@
 //! gVisor, for hosts without KVM. The workarounds here are for Debian's `runsc` 20240729.
 
 mod checkpoint;
-mod mounts;
+pub(crate) mod mounts;
+mod volumes;
 
 use std::fs::{self, File};
 use std::io::Read;
@@ -21,6 +22,7 @@ use self::mounts::Mounts;
 use super::{Backend, Launch, Link, Origin, Traits};
 use crate::folder::Folder;
 use crate::jail::{Ids, Jail, Program, Site, network};
+use crate::volumes::Volume;
 
 /// Without `--overlay2=none` written files would live in the checkpoint, not on the disk.
 const FLAGS: [&str; 3] = ["--ignore-cgroups", "--overlay2=none", "--net-disconnect-ok"];
@@ -82,7 +84,7 @@ fn spec(args: &[&str], shape: Shape) -> Value {
             ],
         },
         // A deleted file that is held open fails a checkpoint, unless it is on a tmpfs.
-        "mounts": [tmpfs("/tmp", 1777, shape.memory / 2), tmpfs("/dev/shm", 1777, shape.memory / 4), tmpfs("/run", 755, shape.memory / 8)],
+        "mounts": [tmpfs("/tmp", 1777, shape.memory / 2), tmpfs("/dev/shm", 1777, shape.memory / 4), tmpfs("/run", 755, shape.memory / 8), volumes::spec()],
         "linux": {},
     })
 }
@@ -142,6 +144,7 @@ impl Backend for Gvisor {
         root.bind(&self.build.path("tree/usr/bin/runsc"), "/runsc", false)?;
         root.bind(&launch.folder.outbox(), "/outbox", true)?;
         root.folder("/tmp")?;
+        volumes::furnish(launch, site)?;
 
         let mut spec = spec(&[PROGRAM, "sandbox"], shape);
         if let Origin::Boot { is_builder: true, .. } = launch.origin {
@@ -197,6 +200,10 @@ impl Backend for Gvisor {
 
     fn let_go_of_removed_disks(&self) {
         self.mounts.let_go_of_removed();
+    }
+
+    fn share(&self, jail: &Jail, slot: usize, volume: &Volume) -> Result<()> {
+        volumes::share(jail, slot, volume)
     }
 
     fn pause(&self, jail: &Jail) -> Result<()> {

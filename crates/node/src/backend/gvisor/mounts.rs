@@ -115,7 +115,7 @@ pub fn finish_discards(mounted: &OwnedFd, file: &Path) -> Result<()> {
     Ok(())
 }
 
-fn open(kind: &str, device: &LoopDevice, options: &str, attributes: MountAttrFlags) -> Result<OwnedFd> {
+pub fn open(kind: &str, device: &LoopDevice, options: &str, attributes: MountAttrFlags) -> Result<OwnedFd> {
     let mount = || {
         let context = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
         mount::fsconfig_set_string(&context, "source", device.path())?;
