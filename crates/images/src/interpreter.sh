@@ -8,3 +8,6 @@ chroot . setpriv --reuid user --regid user --clear-groups env -i HOME=/home/user
     sh -c 'mkdir -p "$(python3 -m site --user-site)"'
 # The first import lists the fonts, which takes seconds.
 chroot . env -i HOME=/root python3 -c 'import matplotlib.pyplot'
+# Templates that were made from E2B's image name this as their start command.
+mkdir root/.jupyter
+ln -s /opt/roost/platform/interpreter/start root/.jupyter/start-up.sh

@@ -56,6 +56,9 @@ export function address(path: Path, options: Untyped = {}) {
   return `/v1${filled}${query && `?${query}`}`;
 }
 
+export const socketAddress = (path: Path, options: Untyped) =>
+  new URL(address(path, options), location.href).href.replace(/^http/, 'ws');
+
 export async function request(url: string, init: RequestInit = {}) {
   const response = await fetch(url, init).catch(() => {
     throw new Problem('roost cannot be reached', 'check your connection, and that the server is running');

@@ -1294,14 +1294,29 @@ export interface components {
             /** @default [] */
             argv?: string[];
             /**
-             * @description Relative to the user's home, which is also the default.
+             * @description Relative to the user's home. The default is the image's folder, or else that home.
              * @default null
              */
             cwd?: string | null;
+            /**
+             * @description It never waits for a reader that is not there: its output is then dropped.
+             * @default false
+             */
+            detached?: boolean;
             /** @default {} */
             env?: {
                 [key: string]: string;
             };
+            /**
+             * @description Its input is `/dev/null`.
+             * @default false
+             */
+            no_input?: boolean;
+            /**
+             * @description A name to find a detached command by.
+             * @default null
+             */
+            tag?: string | null;
             /** @default null */
             terminal?: components["schemas"]["TerminalSize"] | null;
             /**
@@ -1315,7 +1330,10 @@ export interface components {
              * @default null
              */
             token_variable?: string | null;
-            /** @default null */
+            /**
+             * @description A name or a number, which `:GROUP` may follow.
+             * @default null
+             */
             user?: string | null;
         };
         Committed: {
@@ -1577,6 +1595,11 @@ export interface components {
              */
             code: number;
             killed?: components["schemas"]["Killed"] | null;
+            /**
+             * Format: int32
+             * @description The signal that ended it.
+             */
+            signal?: number | null;
         };
         FileDiff: {
             /** Format: uint64 */
@@ -1950,6 +1973,11 @@ export interface components {
              */
             code: number;
             killed?: components["schemas"]["Killed"] | null;
+            /**
+             * Format: int32
+             * @description The signal that ended it.
+             */
+            signal?: number | null;
             stderr: string;
             stdout: string;
         };
@@ -1978,16 +2006,31 @@ export interface components {
             /** @default [] */
             argv?: string[];
             /**
-             * @description Relative to the user's home, which is also the default.
+             * @description Relative to the user's home. The default is the image's folder, or else that home.
              * @default null
              */
             cwd?: string | null;
+            /**
+             * @description It never waits for a reader that is not there: its output is then dropped.
+             * @default false
+             */
+            detached?: boolean;
             /** @default {} */
             env?: {
                 [key: string]: string;
             };
+            /**
+             * @description Its input is `/dev/null`.
+             * @default false
+             */
+            no_input?: boolean;
             /** @default  */
             stdin?: string;
+            /**
+             * @description A name to find a detached command by.
+             * @default null
+             */
+            tag?: string | null;
             /** @default null */
             terminal?: components["schemas"]["TerminalSize"] | null;
             /**
@@ -2001,7 +2044,10 @@ export interface components {
              * @default null
              */
             token_variable?: string | null;
-            /** @default null */
+            /**
+             * @description A name or a number, which `:GROUP` may follow.
+             * @default null
+             */
             user?: string | null;
         };
         Search: {

@@ -15,6 +15,7 @@ import { Overview, shapeOf, State } from './Overview';
 import { Traffic } from './Traffic';
 import './computer.css';
 
+const Desktop = lazy(async () => (await import('./Desktop')).Desktop);
 const Terminal = lazy(async () => (await import('./Terminal')).Terminal);
 
 const POLL_MS = 3000;
@@ -90,6 +91,12 @@ function One({ id, page, path = '' }: { id: string; page?: string; path?: string
       return (
         <Screen title="Terminal" layout="fill" {...frame}>
           <Terminal computer={computer.id} />
+        </Screen>
+      );
+    case 'screen':
+      return (
+        <Screen title="Screen" layout="fill" {...frame}>
+          <Desktop computer={computer.id} />
         </Screen>
       );
     case 'traffic':

@@ -6,6 +6,7 @@ import {
   Globe,
   History,
   MessagesSquare,
+  Monitor,
   Moon,
   Plus,
   Power,
@@ -150,6 +151,7 @@ export function Overview({ computer: shown }: { computer: Computer }) {
     <Screen title={name} subtitle={<State {...shown} />} back={to('computers')} footer={footer}>
       {note && <p class="note">{sentence(note)}</p>}
       <Rows>
+        {shown.image === 'desktop' && <Row icon={Monitor} title="Screen" href={page('screen')} />}
         <Row icon={FolderOpen} title="Files" href={page('files')} />
         <Row icon={Globe} title="Preview" onPress={() => openPorts(computer)} />
         <Row icon={Activity} title="Traffic" href={page('traffic')} />

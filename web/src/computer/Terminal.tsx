@@ -3,12 +3,10 @@ import { FitAddon } from '@xterm/addon-fit';
 import { Terminal as Xterm } from '@xterm/xterm';
 import '@xterm/xterm/css/xterm.css';
 import { ArrowDown, ArrowLeft, ArrowRight, ArrowUp } from 'lucide-preact';
-import type { ComponentChildren } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { Problem } from '../api/client';
 import { connection } from '../state/session';
-import { Button } from '../ui/Button';
-import { sentence } from '../ui/format';
+import { Key, Keys } from './Keys';
 import { Shell } from './shell';
 
 const REPLAY_MS = 1000;
@@ -55,24 +53,6 @@ function open(computer: string) {
   return { xterm, shell, ended, holdsControl };
 }
 
-/** Pressing one leaves the focus in the terminal, and so the keyboard up. */
-const Key = (props: {
-  label?: string;
-  isDown?: boolean;
-  onPress: () => void;
-  children: ComponentChildren;
-}) => (
-  <button
-    type="button"
-    aria-label={props.label}
-    aria-pressed={props.isDown}
-    onMouseDown={(event) => event.preventDefault()}
-    onClick={props.onPress}
-  >
-    {props.children}
-  </button>
-);
-
 export function Terminal({ computer }: { computer: string }) {
   const box = useRef<HTMLDivElement>(null);
   const [{ xterm, shell, ended, holdsControl }] = useState(() => open(computer));
@@ -114,31 +94,18 @@ export function Terminal({ computer }: { computer: string }) {
       <div class="terminal-frame">
         <div ref={box} />
       </div>
-      <div class="screen-foot">
-        {ended.value ? (
-          <div class="column stack">
-            <p class="note" role="status">
-              {sentence(ended.value.message)}
-            </p>
-            <Button look="primary" onPress={() => shell.attach()}>
-              Connect again
-            </Button>
-          </div>
-        ) : (
-          <div class="column keys">
-            <Key onPress={() => xterm.input('\x1b')}>Esc</Key>
-            <Key isDown={holdsControl.value} onPress={() => (holdsControl.value = !holdsControl.value)}>
-              Ctrl
-            </Key>
-            <Key onPress={() => xterm.input('\t')}>Tab</Key>
-            {ARROWS.map(([label, Icon, letter]) => (
-              <Key key={label} label={label} onPress={() => arrow(letter)}>
-                <Icon />
-              </Key>
-            ))}
-          </div>
-        )}
-      </div>
+      <Keys ended={ended.value} onConnect={() => shell.attach()}>
+        <Key onPress={() => xterm.input('\x1b')}>Esc</Key>
+        <Key isDown={holdsControl.value} onPress={() => (holdsControl.value = !holdsControl.value)}>
+          Ctrl
+        </Key>
+        <Key onPress={() => xterm.input('\t')}>Tab</Key>
+        {ARROWS.map(([label, Icon, letter]) => (
+          <Key key={label} label={label} onPress={() => arrow(letter)}>
+            <Icon />
+          </Key>
+        ))}
+      </Keys>
     </>
   );
 }

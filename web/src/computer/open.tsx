@@ -1,8 +1,9 @@
 // The sheets that show a computer's files and ports, from any screen.
 
-import { ExternalLink, Globe } from 'lucide-preact';
+import { ExternalLink, Globe, Monitor } from 'lucide-preact';
 import { api } from '../api/client';
 import { baseName } from '../api/files';
+import { to } from '../state/route';
 import { Field, Form } from '../ui/Form';
 import { literal } from '../ui/format';
 import { lazy } from '../ui/lazy';
@@ -11,6 +12,9 @@ import { Row, Rows } from '../ui/Rows';
 import { closeSheet, openSheet } from '../ui/Sheet';
 
 const FileView = lazy(async () => (await import('./FileView')).FileView);
+
+/** Where a desktop serves VNC, as in screen.rs. */
+const SCREEN_PORT = 5899;
 
 export const openFile = (computer: string, path: string) =>
   openSheet(literal(baseName(path)), <FileView computer={computer} path={path} />);
@@ -42,14 +46,18 @@ function Ports({ computer }: { computer: string }) {
           <Rows
             note={ports.length === 0 ? 'Nothing is listening. Ask the agent to start a server.' : undefined}
           >
-            {ports.map((port) => (
-              <Row
-                key={port}
-                icon={Globe}
-                title={`Port ${port}`}
-                onPress={() => openPreview(computer, port)}
-              />
-            ))}
+            {ports.map((port) =>
+              port === SCREEN_PORT ? (
+                <Row key={port} icon={Monitor} title="Screen" href={to('computers', computer, 'screen')} />
+              ) : (
+                <Row
+                  key={port}
+                  icon={Globe}
+                  title={`Port ${port}`}
+                  onPress={() => openPreview(computer, port)}
+                />
+              ),
+            )}
           </Rows>
         )}
       </Loaded>

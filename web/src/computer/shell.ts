@@ -1,7 +1,7 @@
 // A login shell over the API's WebSocket. It is left running when the screen closes or the phone locks,
 // and found again with its recent output.
 
-import { address, Problem } from '../api/client';
+import { Problem, socketAddress } from '../api/client';
 import { stored } from '../state/stored';
 
 export interface Size {
@@ -38,8 +38,8 @@ export class Shell {
 
   attach() {
     this.detach();
-    const url = new URL(address('/computers/{computer}/exec', { computer: this.computer }), location.href);
-    const socket = (this.socket = new WebSocket(url.href.replace(/^http/, 'ws')));
+    const url = socketAddress('/computers/{computer}/exec', { computer: this.computer });
+    const socket = (this.socket = new WebSocket(url));
     socket.binaryType = 'arraybuffer';
     const known = this.process.value;
     const start = {

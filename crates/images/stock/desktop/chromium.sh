@@ -3,5 +3,6 @@
 CHROMIUM_FLAGS="$CHROMIUM_FLAGS --disable-gpu --password-store=basic"
 CHROMIUM_FLAGS="$CHROMIUM_FLAGS --no-first-run --hide-crash-restore-bubble --start-maximized"
 CHROMIUM_FLAGS="$CHROMIUM_FLAGS --disable-background-networking --disable-component-update"
-# It would keep a deleted file open, with which gVisor cannot save a computer.
-CHROMIUM_FLAGS="$CHROMIUM_FLAGS --disable-features=PersistentHistograms"
+# In a folder of this name it would keep a deleted file open, with which gVisor cannot save a computer.
+metrics=${XDG_CONFIG_HOME:-$HOME/.config}/chromium/BrowserMetrics
+[ -e "$metrics" ] || install -D -m 600 /dev/null "$metrics"

@@ -96,7 +96,8 @@ class Jupyter(Kernel):
             if event := translate(message["msg_type"], message["content"]):
                 yield event
         # The replies add nothing, and would pile up.
-        await self._client.shell_channel.get_msgs()
+        while await self._client.shell_channel.msg_ready():
+            await self._client.get_shell_msg()
 
     async def interrupt(self) -> None:
         # It says so if the kernel has gone meanwhile.

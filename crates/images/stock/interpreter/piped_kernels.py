@@ -69,8 +69,12 @@ class Piped(Kernel):
                 start_new_session=True,
             )
         # Until it answers, an interrupt would end it.
-        async for _ in self.run("", silent=True):
-            pass
+        said = ""
+        try:
+            async for event in self.run("", silent=True):
+                said += event.get("text", "")
+        except Died:
+            raise Died(said) from None
 
     async def is_alive(self) -> bool:
         return self._process is not None and self._process.returncode is None
