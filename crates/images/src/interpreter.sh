@@ -11,3 +11,7 @@ chroot . env -i HOME=/root python3 -c 'import matplotlib.pyplot'
 # Templates that were made from E2B's image name this as their start command.
 mkdir root/.jupyter
 ln -s /opt/roost/platform/interpreter/start root/.jupyter/start-up.sh
+# pip will not upgrade a package that has no list of files. With an empty one, it installs in front of Debian's.
+for package in usr/lib/python3/dist-packages/*.dist-info; do
+    touch "$package/RECORD"
+done

@@ -19,7 +19,7 @@ session.connect();
 // Modules are found as from a file in the working directory.
 const filename = `${process.cwd()}/[cell]`;
 const importModuleDynamically = vm.constants.USE_MAIN_CONTEXT_DEFAULT_LOADER;
-const load = vm.runInThisContext('(...all) => import(...all)', { filename, importModuleDynamically });
+const load = vm.runInThisContext('(name, how) => import(name, how)', { filename, importModuleDynamically });
 const requireHere = (globalThis.require = createRequire(filename));
 
 const kernel = {
@@ -96,7 +96,7 @@ function evaluate(expression) {
         else resolve([valueOf(reply.result)]);
       });
     // A loop that never yields would keep a handler of the signal from running.
-    vm.runInThisContext('__roost.begin()', { breakOnSigint: true });
+    vm.runInThisContext('__roost.begin()', { breakOnSigint: true, filename: __filename });
   });
 }
 
@@ -118,7 +118,7 @@ function failure(thrown) {
     return { type: 'error', name: 'Error', value: inspect(thrown), traceback: '' };
   }
   const lines = String(thrown.stack).split('\n');
-  const traceback = lines.filter((line) => !/^ +at .*(node:|node_kernel\.js)/.test(line)).join('\n');
+  const traceback = lines.filter((line) => !/^ +at .*(node:|node_kernel|new Promise)/.test(line)).join('\n');
   return { type: 'error', name: String(thrown.name), value: String(thrown.message), traceback };
 }
 
