@@ -5,12 +5,16 @@
 
 # The servers and clients that the tests use on the host.
 set_up_testing() {
-    local had_nginx=true
-    [ -e /usr/sbin/nginx ] || had_nginx=false
-    set_up chromium flake8 fonts-inter git iproute2 jq nginx pebble shellcheck sqlite3 tinyproxy-bin zbar-tools
-    # Its package starts a server on port 80, which nobody asked for.
-    $had_nginx || as_root systemctl disable --now nginx 2>/dev/null || true
+    local server unwanted=()
+    for server in nginx docker-registry; do
+        PATH=$PATH:/usr/sbin command -v "$server" >/dev/null || unwanted+=("$server")
+    done
+    set_up busybox-static chromium docker-registry flake8 fonts-inter git iproute2 jq nginx pebble python3-venv \
+        shellcheck skopeo sqlite3 tinyproxy-bin zbar-tools
+    # Their packages start servers, which nobody asked for.
+    [ ${#unwanted[@]} = 0 ] || as_root systemctl disable --now "${unwanted[@]}" 2>/dev/null || true
     fetch_clients
+    fetch_e2b
 }
 
 # Builds the system tests, and prints the path of their program.
@@ -31,4 +35,23 @@ fetch_clients() {
     as_root tar -cf "$tree.tar" -C "$tree" --exclude=usr/share/{doc,man,locale,icons} --exclude=jmods etc usr
     as_root rm -rf "$tree"
     echo "$clients" | as_root tee "$tree.list" >/dev/null
+}
+
+E2B=/var/cache/roost-test/e2b
+
+# E2B's SDKs and its command line.
+fetch_e2b() {
+    local lists=crates/roost/tests/e2b wanted
+    wanted=$(cat "$lists"/requirements*.txt "$lists/package.json")
+    [ "$(cat "$E2B/installed" 2>/dev/null)" = "$wanted" ] && return
+    echo "fetching E2B's clients" >&2
+    as_root rm -rf "$E2B"
+    as_root install -d -o "$(id -u)" "$E2B"
+    python3 -m venv "$E2B/current"
+    python3 -m venv "$E2B/older"
+    "$E2B/current/bin/pip" install --quiet --disable-pip-version-check -r "$lists/requirements.txt"
+    "$E2B/older/bin/pip" install --quiet --disable-pip-version-check -r "$lists/requirements-older.txt"
+    cp "$lists/package.json" "$E2B"
+    npm install --prefix "$E2B" --silent --ignore-scripts
+    echo "$wanted" >"$E2B/installed"
 }

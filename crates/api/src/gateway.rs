@@ -121,6 +121,9 @@ pub struct Policy {
     pub own: Network,
     pub defaults: Network,
     pub secrets: Vec<Credential>,
+    /// A program set its rules, and expects E2B's: the open level has every port, an allowed name wins
+    /// over a denied range, a refused connection is reset and raises no request, and there is no model.
+    pub is_sandbox: bool,
 }
 
 /// A secret that the computer has been granted.
@@ -129,6 +132,8 @@ pub struct Credential {
     pub name: String,
     pub hosts: Vec<Rule>,
     pub only: Option<Rule>,
+    /// Hosts among `hosts` that do not get it.
+    pub except: Vec<Rule>,
     pub header: String,
     /// The header's whole value.
     pub value: String,

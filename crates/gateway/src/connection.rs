@@ -50,7 +50,10 @@ impl Connection {
     /// Whether bytes pass as they are, which is when nothing needs them read.
     fn is_tunnel(&self) -> bool {
         let (policy, target) = (self.site.computer.policy(), &self.target);
-        let Ok(permit) = self.judge(&policy, None) else { return false };
+        // A refused tunnel is reset, where a refused request would get an answer.
+        let Ok(permit) = self.judge(&policy, None) else {
+            return policy.is_sandbox && !policy.reaches(target);
+        };
         let is_http = self.site.gateway.upstreams.read().speaks_http(target);
         permit.is_uninspected() || (!is_http && policy.secrets_for(target).next().is_none())
     }

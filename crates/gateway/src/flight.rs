@@ -117,7 +117,7 @@ impl Flight {
     pub fn reached(&self, origin: &Arc<Origin>, address: Option<IpAddr>, is_new: bool) -> Result<()> {
         self.state.lock().reached = Some((Arc::clone(origin), address));
         let Connection { site, target, .. } = &*self.connection;
-        let is_barred = || address.is_some_and(|address| site.computer.policy().bars(address, target.port));
+        let is_barred = || address.is_some_and(|address| site.computer.policy().bars(address, target));
         let holds = if is_new { self.still_holds() } else { !is_barred() };
         holds.then_some(()).ok_or_else(|| forbidden(CUT))
     }
@@ -154,7 +154,7 @@ impl Flight {
         };
         let is_reachable = |(origin, address): &(Arc<Origin>, Option<IpAddr>)| {
             **origin == site.gateway.upstreams.read().origin(target, permit.model())
-                && address.is_none_or(|address| !policy.bars(address, target.port))
+                && address.is_none_or(|address| !policy.bars(address, target))
         };
         self.connection.judge(&policy, line).is_ok_and(|now| now.is_as_wide_as(*permit))
             && secrets.iter().all(is_granted)

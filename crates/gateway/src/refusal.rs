@@ -20,6 +20,7 @@ pub async fn permit(flight: &Flight) -> Result<Permit> {
             let asking = connection.site.asking.lock().await;
             // Another request on this connection may have brought a pass meanwhile.
             if let (Refusal::Unlisted(rule) | Refusal::Limited(rule), Err(_)) = (refusal, judge())
+                && !connection.site.computer.policy().is_sandbox
                 && connection.site.call(Need::Host((*rule).clone())).await?.rx.reply().await?
             {
                 connection.passes.lock().push(*rule);
@@ -43,6 +44,9 @@ fn explain(flight: &Flight, refusal: Refusal) -> Error {
         )
     };
     match refusal {
+        _ if flight.connection.site.computer.policy().is_sandbox => {
+            forbidden(format_args!("{target} is not allowed"))
+        }
         Refusal::Unlisted(rule) => forbidden(format_args!("{target} is not allowed")).hint(how(&rule)),
         Refusal::Limited(rule) => {
             forbidden(format_args!("{target} is allowed only for downloads or other requests"))

@@ -23,7 +23,7 @@ pub async fn open(connection: &Arc<Connection>, mut guest: TcpStream, already_re
         let origin = Arc::new(site.gateway.upstreams.read().origin(target, permit.model()));
         let policy = site.computer.policy();
         let (mut upstream, address) =
-            site.gateway.outside.tunnel(&origin, |address| policy.bars(address, target.port)).await?;
+            site.gateway.outside.tunnel(&origin, |address| policy.bars(address, target)).await?;
         flight.reached(&origin, address, true)?;
         flight.count(Way::Out, already_read.len());
         upstream.write_all(&already_read).await?;

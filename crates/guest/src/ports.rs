@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use roost_wire::channel::Stream;
-use roost_wire::guest::GUEST_ADDRESS;
+use roost_wire::guest::{GUEST_ADDRESS, Listener};
 use roost_wire::{Error, Kind, Result};
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
@@ -13,7 +13,7 @@ use tokio::sync::Semaphore;
 const MAX_CONNECTIONS: usize = 256;
 static ROOM: Semaphore = Semaphore::const_new(MAX_CONNECTIONS);
 
-pub async fn connect(port: u16, stream: Stream) {
+pub async fn connect(port: Listener, stream: Stream) {
     let full =
         |_| Error::new(Kind::Exhausted, format_args!("{MAX_CONNECTIONS} connections are open already"));
     match async { Ok((ROOM.try_acquire().map_err(full)?, dial(port).await?)) }.await {
@@ -25,8 +25,9 @@ pub async fn connect(port: u16, stream: Stream) {
     }
 }
 
-async fn dial(port: u16) -> Result<TcpStream> {
-    for address in [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into(), GUEST_ADDRESS.into()] {
+async fn dial(Listener { number: port, skips_loopback }: Listener) -> Result<TcpStream> {
+    let addresses = [IpAddr::from(Ipv4Addr::LOCALHOST), Ipv6Addr::LOCALHOST.into(), GUEST_ADDRESS.into()];
+    for address in addresses.into_iter().filter(|address| !(skips_loopback && address.is_loopback())) {
         if let Ok(connection) = TcpStream::connect((address, port)).await {
             connection.set_nodelay(true)?;
             return Ok(connection);

@@ -106,7 +106,11 @@ impl Image {
     }
 
     fn recipe<'a>(&self, packages: &'a str) -> Vec<&'a [u8]> {
-        [SUITE, packages].into_iter().map(str::as_bytes).chain(self.scripts().map(|text| text.as_bytes())).collect()
+        [SUITE, packages]
+            .into_iter()
+            .map(str::as_bytes)
+            .chain(self.scripts().map(|text| text.as_bytes()))
+            .collect()
     }
 }
 
@@ -123,7 +127,8 @@ impl Cache {
                 .map(|part| format!("--dpkgopt=path-exclude=/usr/share/{part}/*"));
             let hooks: Vec<_> = image.scripts().map(|script| format!("--customize-hook={script}")).collect();
             let mut options: Vec<_> = unread.iter().chain(&hooks).map(String::as_str).collect();
-            options.extend(["--dpkgopt=path-include=/usr/share/doc/*/copyright", "--dpkgopt=force-unsafe-io"]);
+            options
+                .extend(["--dpkgopt=path-include=/usr/share/doc/*/copyright", "--dpkgopt=force-unsafe-io"]);
             build.debian("minbase", &packages, &options, &tree)?;
             build.pack(&tree, None)
         })

@@ -130,7 +130,8 @@ impl Cache {
         }
         tracing::info!("building {name}, once");
         let style = indicatif::ProgressStyle::with_template("{spinner} {elapsed} {wide_msg}")?;
-        let progress = self.announce(name, ProgressBar::new_spinner().with_style(style).with_message("starting"));
+        let progress =
+            self.announce(name, ProgressBar::new_spinner().with_style(style).with_message("starting"));
         progress.enable_steady_tick(Duration::from_millis(100));
         let site = Build { out: partial.join("out"), scratch: partial.join("scratch"), progress };
         fs::create_dir_all(&site.out)?;

@@ -7,6 +7,7 @@ mod commands;
 mod config;
 mod home;
 mod https;
+mod listen;
 mod output;
 mod service;
 

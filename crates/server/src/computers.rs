@@ -16,12 +16,27 @@ use crate::db::{Owned, User};
 
 const MAX_FORKS: usize = 20;
 
+pub fn check_forks(count: usize) -> Result<()> {
+    if (1..=MAX_FORKS).contains(&count) {
+        return Ok(());
+    }
+    Err(Error::invalid(format_args!("a fork makes 1 to {MAX_FORKS} copies, not {count}")))
+}
+
+pub fn named(name: String) -> Named {
+    Named { id: roost_wire::random_hex::<10>(), name }
+}
+
 impl App {
     pub async fn create(
         &self,
         user: &User,
         NewComputer { name, image, changes }: NewComputer,
     ) -> Result<Computer> {
+        let image = match image {
+            Some(name) => Some(self.find_image(user, &name).await?.for_node),
+            None => None,
+        };
         self.add(user, vec![name], Network::default(), |mut new| Request::Create {
             new: new.remove(0),
             image,
@@ -32,16 +47,11 @@ impl App {
     }
 
     pub async fn fork(&self, user: &User, source: Owned, names: Vec<String>) -> Result<Vec<Computer>> {
-        if !(1..=MAX_FORKS).contains(&names.len()) {
-            return Err(Error::invalid(format_args!(
-                "a fork makes 1 to {MAX_FORKS} copies, not {}",
-                names.len()
-            )));
-        }
+        check_forks(names.len())?;
         self.add(user, names, source.network, |new| Request::Fork { id: source.id, new }).await
     }
 
-    async fn add<T: DeserializeOwned>(
+    pub async fn add<T: DeserializeOwned>(
         &self,
         user: &User,
         names: Vec<String>,
@@ -49,14 +59,18 @@ impl App {
         request: impl FnOnce(Vec<Named>) -> Request,
     ) -> Result<T> {
         names.iter().try_for_each(|name| roost_api::check_name("computer", name))?;
-        let new: Vec<_> =
-            names.into_iter().map(|name| Named { id: roost_wire::random_hex::<10>(), name }).collect();
-        self.db.add_computers(user, &new, &network).await?;
+        let new: Vec<_> = names.into_iter().map(named).collect();
+        self.db.add_computers(user, &new, &network, &[]).await?;
+        self.make(&new, &request(new.clone())).await
+    }
+
+    /// Has the node make the computers whose rows were just written.
+    pub async fn make<T: DeserializeOwned>(&self, new: &[Named], request: &Request) -> Result<T> {
         self.introduce(&new.iter().map(|new| new.id.clone()).collect::<Vec<_>>()).await?;
-        let made = self.node.call(&request(new.clone())).await;
+        let made = self.node.call(request).await;
         // If the node is gone, the next start finds out which of them exist.
         if matches!(&made, Err(error) if error.kind != Kind::Disconnected) {
-            for Named { id, .. } in &new {
+            for Named { id, .. } in new {
                 self.forget(id).await?;
             }
         }
@@ -72,6 +86,7 @@ impl App {
                     self.harness_starts.lock().get(&computer.id).map(|took| Step::new("harness", *took)),
                 );
             }
+            Action::Wake => self.sandboxes.notice_wake(&computer.id),
             Action::Remove => self.forget(&computer.id).await?,
             Action::Rollback(label) => {
                 let notice =
@@ -109,7 +124,7 @@ impl App {
         }
     }
 
-    async fn node_computers(&self) -> Result<HashMap<String, Computer>> {
+    pub async fn node_computers(&self) -> Result<HashMap<String, Computer>> {
         let (mut stream, mut known) = (self.node.request(&Request::List).await?, HashMap::new());
         while let Some(computer) = stream.rx.reply::<Option<Computer>>().await? {
             known.insert(computer.id.clone(), computer);
@@ -118,13 +133,14 @@ impl App {
     }
 
     async fn forget(&self, id: &str) -> Result<()> {
+        self.sandboxes.forget(id);
         self.harness_starts.lock().remove(id);
         self.close_requests(id, Answer::No, |_| true).await?;
         self.db.remove_computer(id).await?;
         self.introduce(&[id.to_owned()]).await
     }
 
-    async fn introduce(&self, ids: &[String]) -> Result<()> {
+    pub async fn introduce(&self, ids: &[String]) -> Result<()> {
         let _configuring = self.configuring.lock().await;
         self.send_policies(ids).await
     }

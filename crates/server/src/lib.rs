@@ -78,6 +78,7 @@ struct App {
     conversations: Conversations,
     egress: egress::Egress,
     images: images::Images,
+    sandboxes: e2b::Sandboxes,
     volumes: volumes::Volumes,
     /// How long the last harness on each computer took to start, for its timeline.
     harness_starts: parking_lot::Mutex<HashMap<String, Duration>>,
@@ -127,13 +128,16 @@ async fn start(
         pools: Default::default(),
         conversations: Conversations::default(),
         egress: Default::default(),
+        sandboxes: Default::default(),
         images: images::Images::open(&config.folder)?,
         volumes: volumes::Volumes::open(&config.folder)?,
         harness_starts: Default::default(),
         closing: CancellationToken::new(),
     });
     app.configure_gateway().await?;
+    app.load_sandboxes().await?;
     app.reconcile().await?;
+    app.tend_sandboxes();
     app.resume_images().await?;
     app.load_certificates().await?;
     app.resume_previews().await?;

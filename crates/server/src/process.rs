@@ -115,6 +115,9 @@ impl App {
     }
 
     pub async fn reach(&self, computer: &str, reach: Reach) -> Result<(String, Stream)> {
+        if !matches!(reach, Reach::Await(_)) {
+            self.sandboxes.notice_wake(computer);
+        }
         let mut stream = self.node.request(&node::Request::Guest { id: computer.to_owned(), reach }).await?;
         Ok((stream.rx.reply().await?, stream))
     }

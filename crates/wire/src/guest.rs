@@ -47,7 +47,7 @@ pub enum Request {
     },
     /// Replies once connected to a TCP port in the guest. The stream is then a [`crate::tunnel`].
     Connect {
-        port: u16,
+        port: Listener,
     },
     /// Replies with each detached process that still runs, as [`Listed`].
     Detached,
@@ -58,6 +58,13 @@ pub enum Request {
     /// Goes on as [`crate::filesystem`] says.
     Filesystem(crate::filesystem::Call),
     Volume(crate::volume::Request),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Listener {
+    pub number: u16,
+    /// Whether a server that listens only on loopback is left alone.
+    pub skips_loopback: bool,
 }
 
 /// Whatever makes a computer itself, and so must not be part of a template.

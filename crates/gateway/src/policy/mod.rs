@@ -25,6 +25,9 @@ static TRUSTED: LazyLock<Vec<Rule>> = LazyLock::new(|| {
 });
 static OPEN: [Rule; 1] = [Rule { scope: Scope::All, hosts: Hosts::Any, ports: None, path: String::new() }];
 
+static WIDE_OPEN: [Rule; 1] =
+    [Rule { scope: Scope::All, hosts: Hosts::Any, ports: Some(1..=u16::MAX), path: String::new() }];
+
 /// Where a guest's connection is going.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Target {
@@ -94,6 +97,7 @@ pub enum Refusal {
 
 pub struct Policy {
     pub name: String,
+    pub is_sandbox: bool,
     level: Level,
     /// The computer's, and its user's.
     layers: [Network; 2],
@@ -103,7 +107,9 @@ pub struct Policy {
 impl TryFrom<gateway::Policy> for Policy {
     type Error = Error;
 
-    fn try_from(gateway::Policy { name, own, mut defaults, secrets }: gateway::Policy) -> Result<Self> {
+    fn try_from(
+        gateway::Policy { name, own, mut defaults, secrets, is_sandbox }: gateway::Policy,
+    ) -> Result<Self> {
         // A computer that was shut in on purpose gains nothing from the defaults.
         if own.level.is_some_and(|level| level < Level::Trusted) {
             defaults.allow.clear();
@@ -112,6 +118,7 @@ impl TryFrom<gateway::Policy> for Policy {
             secrets.into_iter().map(|secret| secret.try_into().map(Arc::new)).collect::<Result<_>>()?;
         Ok(Self {
             name,
+            is_sandbox,
             level: own.level.or(defaults.level).unwrap_or_default(),
             layers: [own, defaults],
             secrets,
@@ -121,7 +128,13 @@ impl TryFrom<gateway::Policy> for Policy {
 
 impl Policy {
     pub fn closed() -> Self {
-        Self { name: String::new(), level: Level::None, layers: Default::default(), secrets: Vec::new() }
+        Self {
+            name: String::new(),
+            is_sandbox: false,
+            level: Level::None,
+            layers: Default::default(),
+            secrets: Vec::new(),
+        }
     }
 
     /// For a request, or without one for all that a tunnel could carry. `passes` come after the rules.
@@ -132,7 +145,7 @@ impl Policy {
         passes: &[Rule],
     ) -> Result<Permit, Refusal> {
         let rule = self.decide(target, passes, |rule| admits(rule, line), |rule| forbids(rule, line))?;
-        let access = match (model_at(&target.host), rule.map(|rule| &rule.scope)) {
+        let access = match (self.model_at(&target.host), rule.map(|rule| &rule.scope)) {
             (Some(_), _) if target.port != 443 || line.is_none() => return Err(Refusal::Unreachable),
             (Some(api), rule) if rule.is_some() || self.level >= Level::Model => {
                 Access::Model { api, may_browse: self.level == Level::Open }
@@ -152,7 +165,8 @@ impl Policy {
     /// Whether any request to it could be allowed.
     pub fn reaches(&self, target: &Target) -> bool {
         let is_total = |rule: &Rule| rule.covers_every_request() && rule.path.is_empty();
-        let is_model = model_at(&target.host).is_some() && target.port == 443 && self.level >= Level::Model;
+        let is_model =
+            self.model_at(&target.host).is_some() && target.port == 443 && self.level >= Level::Model;
         self.decide(target, &[], |_| true, is_total).is_ok_and(|rule| rule.is_some() || is_model)
     }
 
@@ -173,7 +187,10 @@ impl Policy {
     }
 
     /// Whether a rule denies the address that an allowed name has led to.
-    pub fn bars(&self, address: IpAddr, port: u16) -> bool {
+    pub fn bars(&self, address: IpAddr, &Target { ref host, port, .. }: &Target) -> bool {
+        if self.is_sandbox && self.layers[0].allow.iter().any(|rule| matching::names(&rule.hosts, host)) {
+            return false;
+        }
         let is_range = |rule: &Rule| matches!(rule.hosts, Hosts::Range(_)) && admits(rule, None);
         self.layers.iter().flat_map(|layer| &layer.deny).any(is_range) && {
             let target = Target { host: address.to_canonical().to_string(), port, is_tls: true };
@@ -197,6 +214,7 @@ impl Policy {
         let level = match self.level {
             Level::None | Level::Model => &[][..],
             Level::Trusted => &TRUSTED,
+            Level::Open if self.is_sandbox => &WIDE_OPEN,
             Level::Open => &OPEN,
         };
         let layers = self.layers.iter().map(|layer| (&layer.allow[..], &layer.deny[..]));
@@ -212,8 +230,8 @@ impl Policy {
         }
         Ok(None)
     }
-}
 
-fn model_at(host: &str) -> Option<Api> {
-    Api::ALL.into_iter().find(|api| api.host() == host)
+    fn model_at(&self, host: &str) -> Option<Api> {
+        Api::ALL.into_iter().find(|api| api.host() == host && !self.is_sandbox)
+    }
 }

@@ -158,7 +158,9 @@ fn ranges_allow_addresses_and_bar_what_names_resolve_to() {
         &policy,
         "TCP 172.32.9.9:22 -> full\n GET 172.32.9.9/ -> ask 172.32.9.9\n TCP 198.18.0.1:22 -> unreachable",
     );
-    let bars = |address: &str| policy.bars(address.parse().unwrap(), 443);
+    let bars = |address: &str| {
+        policy.bars(address.parse().unwrap(), &Target { host: "a.example".into(), port: 443, is_tls: true })
+    };
     assert!(bars("172.33.0.1") && bars("::ffff:172.33.0.1") && !bars("172.33.0.7") && !bars("172.34.0.1"));
     assert!(policy.resolves("a.test") && policy.resolves("github.com") && !policy.resolves("b.test"));
 }

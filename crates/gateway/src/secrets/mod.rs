@@ -25,6 +25,7 @@ pub struct Secret {
     pub name: String,
     hosts: Vec<Rule>,
     only: Option<Rule>,
+    except: Vec<Rule>,
     header: HeaderName,
     value: HeaderValue,
     needles: Arc<Needles>,
@@ -35,7 +36,7 @@ impl TryFrom<Credential> for Secret {
     type Error = Error;
 
     fn try_from(
-        Credential { name, hosts, only, header, value, hidden, refresh_at }: Credential,
+        Credential { name, hosts, only, except, header, value, hidden, refresh_at }: Credential,
     ) -> Result<Self> {
         let mut value = HeaderValue::try_from(value)?;
         value.set_sensitive(true);
@@ -43,6 +44,7 @@ impl TryFrom<Credential> for Secret {
             name,
             hosts,
             only,
+            except,
             header: header.try_into()?,
             value,
             needles: Arc::new(Needles::new(&hidden)),
@@ -61,6 +63,7 @@ impl Secret {
         // On other ports the guest chooses whether there is TLS, and must not get a secret sent without.
         (target.is_tls || target.port == 80)
             && self.hosts.iter().any(matches)
+            && !self.except.iter().any(matches)
             && self.only.as_ref().is_none_or(matches)
     }
 }

@@ -73,7 +73,7 @@ pub async fn send(
     let (site, target) = (&flight.connection.site, &flight.connection.target);
     let policy = site.computer.policy();
     let upstream = site.pool.upstream(&policy, upstreams, target, permit.model());
-    let is_barred = |address| policy.bars(address, target.port);
+    let is_barred = |address| policy.bars(address, target);
     let reached = |address, is_new| flight.reached(&upstream.origin, address, is_new);
     let mut response = upstream.send(&site.gateway.outside, request, is_barred, reached).await?;
     let is_upgrade = response.status() == StatusCode::SWITCHING_PROTOCOLS;

@@ -19,6 +19,7 @@ use url::Url;
 use self::supply::{Source, Supplied};
 use crate::config::parse_address;
 use crate::home::Home;
+use crate::listen;
 
 const LETS_ENCRYPT: &str = "https://acme-v02.api.letsencrypt.org/directory";
 /// Below the ports that Linux picks for outgoing connections, and above those that browsers refuse.
@@ -181,11 +182,11 @@ fn parse_previews(text: &str) -> Result<PreviewOrigins> {
 
 fn bind(chosen: Option<SocketAddr>, port: u16) -> Result<TcpListener> {
     let bound = match chosen {
-        Some(address) => TcpListener::bind(address),
+        Some(address) => listen::bind(address),
         // That takes IPv4 too, where there is IPv6 at all.
-        None => TcpListener::bind((Ipv6Addr::UNSPECIFIED, port)).or_else(|error| match error.kind() {
+        None => listen::bind((Ipv6Addr::UNSPECIFIED, port).into()).or_else(|error| match error.kind() {
             ErrorKind::AddrInUse => Err(error),
-            _ => TcpListener::bind((Ipv4Addr::UNSPECIFIED, port)),
+            _ => listen::bind((Ipv4Addr::UNSPECIFIED, port).into()),
         }),
     };
     let place = chosen.map_or(format!("port {port}"), |address| address.to_string());

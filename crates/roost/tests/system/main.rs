@@ -24,6 +24,7 @@ mod chat;
 mod commands;
 mod copies;
 mod crashes;
+mod e2b;
 mod errors;
 mod gateway;
 mod images;

@@ -86,8 +86,7 @@ impl Origins {
     }
 
     pub fn site_of(&self, request: &Request) -> Site {
-        let host = request.uri().authority().map(Authority::as_str).or(text(request.headers(), "host"));
-        let host = host.unwrap_or_default().to_ascii_lowercase();
+        let host = host_of(request).to_ascii_lowercase();
         host.parse().ok().and_then(|authority| self.site(&authority)).unwrap_or(Site::Unknown(host))
     }
 
@@ -115,6 +114,11 @@ impl Origins {
             .or_else(|| is_loopback.then(|| Site::App(origin(false))))
             .or_else(|| named_below("localhost", origin(false)))
     }
+}
+
+/// With its port, if it names one.
+pub fn host_of(request: &Request) -> &str {
+    request.uri().authority().map(Authority::as_str).or(text(request.headers(), "host")).unwrap_or_default()
 }
 
 pub fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

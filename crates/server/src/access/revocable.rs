@@ -1,4 +1,4 @@
-//! A body, in either direction, that is cut when its caller is revoked.
+//! A body, in either direction, that is cut when its caller is revoked or its source is gone.
 
 use std::pin::Pin;
 use std::task::{Context, Poll};
@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use hyper::body::{Frame, SizeHint};
-use tokio_util::sync::WaitForCancellationFutureOwned;
+use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
 
 use super::Caller;
 
@@ -17,8 +17,12 @@ struct Revocable {
 
 impl Caller {
     pub fn until_revoked(&self, body: Body) -> Body {
-        Body::new(Revocable { body, revoked: Box::pin(self.revoked.clone().cancelled_owned()) })
+        until(&self.revoked, body)
     }
+}
+
+pub fn until(revoked: &CancellationToken, body: Body) -> Body {
+    Body::new(Revocable { body, revoked: Box::pin(revoked.clone().cancelled_owned()) })
 }
 
 impl HttpBody for Revocable {

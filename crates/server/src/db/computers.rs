@@ -17,8 +17,14 @@ fn owned((id, network): (String, String)) -> Result<Owned> {
 }
 
 impl Db {
-    /// Takes all of the names, or none.
-    pub async fn add_computers(&self, user: &User, new: &[Named], network: &Network) -> Result<()> {
+    /// Takes all of the names, or none. Sandboxes come with their sealed records.
+    pub async fn add_computers(
+        &self,
+        user: &User,
+        new: &[Named],
+        network: &Network,
+        sandboxes: &[String],
+    ) -> Result<()> {
         let mut tx = self.write.begin().await?;
         for Named { id, name } in new {
             let add = "INSERT INTO computers (id, user_id, name, network) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING";
@@ -27,6 +33,13 @@ impl Db {
                 return Err(Error::conflict(format_args!("there is already a computer named {name}"))
                     .hint(format_args!("choose another name, or remove it with `roost rm {name}`")));
             }
+        }
+        for (Named { id, .. }, sealed) in new.iter().zip(sandboxes) {
+            query("INSERT INTO sandboxes (computer_id, sealed) VALUES ($1, $2)")
+                .bind(id)
+                .bind(sealed)
+                .execute(&mut *tx)
+                .await?;
         }
         Ok(tx.commit().await?)
     }

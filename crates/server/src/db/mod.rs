@@ -6,6 +6,7 @@ mod conversations;
 pub mod egress;
 pub mod images;
 mod origins;
+pub mod sandboxes;
 mod settings;
 pub mod volumes;
 
@@ -28,7 +29,7 @@ pub struct Db {
     read: SqlitePool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq)]
 pub struct User(pub String);
 
 impl Db {

@@ -18,6 +18,7 @@ use roost_wire::channel::{self, Stream};
 use tokio::net::UnixStream;
 use tokio::sync::watch;
 
+pub use self::secrets::FRAMING_HEADERS;
 use crate::App;
 
 #[derive(Default)]

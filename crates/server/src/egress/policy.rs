@@ -41,7 +41,7 @@ impl App {
     }
 
     /// Returns the computers that it concerns too.
-    pub(super) async fn edit_network(
+    pub async fn edit_network(
         &self,
         user: &User,
         computer: Option<&str>,
@@ -80,16 +80,21 @@ impl App {
             let mut policy = None;
             if let Some(mut standing) = self.db.network_standing(computer).await? {
                 standing.own.deny.extend(self.own_sites());
-                let secrets = self.credentials(&standing.user, computer).await?;
+                let mut secrets = self.credentials(&standing.user, computer).await?;
                 self.egress
                     .variables
                     .lock()
                     .insert(computer.clone(), secrets.iter().map(|secret| variable(&secret.name)).collect());
+                let sandbox = self.sandboxes.on(computer);
+                if let Some(sandbox) = &sandbox {
+                    secrets.extend(self.transforms(&sandbox.user, &sandbox.record().network.egress).await?);
+                }
                 policy = Some(Box::new(Policy {
                     name: standing.name,
                     own: standing.own,
                     defaults: standing.defaults,
                     secrets,
+                    is_sandbox: sandbox.is_some(),
                 }));
             } else {
                 self.egress.variables.lock().remove(computer);
@@ -100,7 +105,7 @@ impl App {
     }
 
     /// Behind a router or a proxy, the server's public names lead to an address that is not the host's own.
-    fn own_sites(&self) -> impl Iterator<Item = Rule> {
+    pub fn own_sites(&self) -> impl Iterator<Item = Rule> {
         let names = self.origins.0.iter().flat_map(|Address { host, port, previews, .. }| {
             let previews = match previews {
                 PreviewOrigins::Names(domain) => format!("*.{domain}:{port}"),

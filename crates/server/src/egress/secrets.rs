@@ -18,7 +18,7 @@ use crate::db::{Owned, User};
 const MAX_HOSTS: usize = 100;
 const MAX_SECRETS: usize = 1000;
 const LENGTHS: std::ops::RangeInclusive<usize> = 6..=16 << 10;
-const FRAMING_HEADERS: [&str; 6] =
+pub const FRAMING_HEADERS: [&str; 6] =
     ["host", "connection", "content-length", "transfer-encoding", "upgrade", "te"];
 const RESERVED_VARIABLES: [&str; 5] = ["PATH", "HOME", "USER", "SHELL", "LANG"];
 
@@ -231,6 +231,7 @@ impl App {
                 name: sealed.name,
                 hosts: binding.hosts,
                 only,
+                except: Vec::new(),
                 header,
                 value,
                 hidden: vec![secret, encoded],

@@ -48,8 +48,9 @@ fn credential(site: &Site, request: &Request) -> Result<(Holder, String)> {
 
 async fn identify(app: &App, holder: Holder, secret: &str) -> Result<Caller> {
     app.caller_with(holder, secret).await?.ok_or_else(|| match holder {
-        Holder::Key => Error::new(Kind::Unauthorized, "the API key is missing or wrong")
-            .hint("send `Authorization: Bearer KEY`, with the ROOST_TOKEN that `roost env` prints"),
+        Holder::Key => Error::new(Kind::Unauthorized, "the API key is missing or wrong").hint(
+            "send `Authorization: Bearer KEY`, or E2B's `X-API-Key`, with the key that `roost env` prints",
+        ),
         Holder::Device => Error::new(Kind::Unauthorized, "this device is not paired, or was revoked")
             .hint("run `roost pair`, and open its link here"),
     })

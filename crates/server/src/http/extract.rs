@@ -52,7 +52,7 @@ impl IntoResponse for Refusal {
     }
 }
 
-/// A JSON body, whatever its content type says.
+/// A JSON body, whatever its content type says. None at all is an empty object.
 pub struct Given<T>(pub T);
 
 impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Given<T> {
@@ -64,7 +64,7 @@ impl<T: DeserializeOwned, S: Sync + Send> FromRequest<S> for Given<T> {
         };
         let bytes = Bytes::from_request(request, state).await.map_err(too_large)?;
         Ok(Self(
-            serde_json::from_slice(&bytes)
+            serde_json::from_slice(if bytes.is_empty() { b"{}" } else { &bytes })
                 .map_err(|error| Error::invalid(format_args!("the body is wrong: {error}")))?,
         ))
     }

@@ -39,7 +39,7 @@ pub use self::openapi::openapi;
 use crate::App;
 use crate::access::origin::Site;
 
-const MAX_JSON: usize = 8 << 20;
+pub const MAX_JSON: usize = 8 << 20;
 
 pub type Shared = State<Arc<App>>;
 type Routes = ApiRouter<Arc<App>>;
@@ -106,6 +106,7 @@ pub async fn serve(
         .nest("/v1", api.merge(open_routes()))
         .merge(crate::e2b::routes(app))
         .fallback(web::file)
+        .layer(middleware::from_fn(crate::e2b::say_unserved))
         .layer(DefaultBodyLimit::max(MAX_JSON))
         .with_state(Arc::clone(app));
     let router = by_site(app, own);
@@ -123,19 +124,26 @@ pub async fn serve(
 /// Nothing on a preview's origin gets to `own`, and nothing on another gets to a guest's server.
 pub fn by_site(app: &Arc<App>, own: Router) -> Router {
     let (app, own) = (Arc::clone(app), TowerToHyperService::new(own));
-    Router::new().fallback(async move |mut request: Request| match app.origins.site_of(&request) {
-        Site::Preview(origin, named) => crate::previews::visit(&app, origin, named, request).await,
-        site => {
-            request.extensions_mut().insert(site);
-            let Ok(response) = own.call(request).await;
-            guarded(response)
+    let sandboxes = crate::e2b::Ingress::new(&app);
+    Router::new().fallback(async move |mut request: Request| {
+        let site = app.origins.site_of(&request);
+        match (crate::e2b::Bound::of(&request, &site), site) {
+            (Some(bound), _) => sandboxes.enter(bound, request).await,
+            (None, Site::Preview(origin, named)) => {
+                crate::previews::visit(&app, origin, named, request).await
+            }
+            (None, site) => {
+                request.extensions_mut().insert(site);
+                let Ok(response) = own.call(request).await;
+                guarded(response)
+            }
         }
     })
 }
 
 /// Some answers are a guest's files. Unless a route says otherwise, none runs as a page, is read by
 /// another origin, or is kept.
-fn guarded(mut response: Response) -> Response {
+pub fn guarded(mut response: Response) -> Response {
     for (name, value) in [
         ("cache-control", "no-store"),
         ("content-security-policy", "sandbox; default-src 'none'; frame-ancestors 'none'"),

@@ -35,7 +35,10 @@ async fn socket(
     upgrade: WebSocketUpgrade,
 ) -> Answer<Response> {
     let (_, mut stream) = app.reach(&computer.id, Reach::Any).await?;
-    stream.tx.control(&guest::Request::Connect { port: PORT }).await?;
+    stream
+        .tx
+        .control(&guest::Request::Connect { port: guest::Listener { number: PORT, skips_loopback: false } })
+        .await?;
     stream.rx.reply::<()>().await.map_err(|error| match error.kind {
         Kind::NotFound => Error::not_found("this computer has no screen")
             .hint(format_args!("make one from the image `desktop`, or serve VNC on its port {PORT}")),

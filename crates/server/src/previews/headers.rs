@@ -8,11 +8,19 @@ use crate::access::cookies::{is_reserved, pairs};
 use crate::access::origin::{Origin, text};
 
 /// What a proxy in front adds, which may hold the user's address or their login to that proxy.
-const FROM_PROXIES: [&str; 7] =
-    ["forwarded", "x-forwarded-", "x-real-ip", "x-auth-", "remote-", "cf-", "tailscale-"];
-/// These would let another origin read the preview, or would act on the whole host or domain.
-const OVERREACHING: [&str; 9] = [
-    "access-control-",
+const FROM_PROXIES: [&str; 9] = [
+    "forwarded",
+    "x-forwarded-",
+    "x-real-ip",
+    "x-auth-request-",
+    "x-auth-user",
+    "x-auth-email",
+    "remote-",
+    "cf-",
+    "tailscale-",
+];
+/// These would act on the whole host or domain.
+const OVERREACHING: [&str; 8] = [
     "alt-svc",
     "clear-site-data",
     "nel",
@@ -45,8 +53,12 @@ impl Crossing<'_> {
             };
         }
         headers.insert(header::HOST, inside.parse()?);
-        remove_starting(headers, &FROM_PROXIES);
+        self.withhold(headers)
+    }
 
+    /// Takes from a request what is the user's, and not this origin's.
+    pub fn withhold(&self, headers: &mut HeaderMap) -> Result<()> {
+        remove_starting(headers, &FROM_PROXIES);
         let mark = self.mark();
         let own = |pair| <[u8]>::strip_prefix(pair, mark.as_bytes()).or((!is_reserved(pair)).then_some(pair));
         let cookies = pairs(headers).filter_map(own).collect::<Vec<_>>().join(&b"; "[..]);
@@ -57,7 +69,8 @@ impl Crossing<'_> {
         Ok(())
     }
 
-    pub fn outward(&self, headers: &mut HeaderMap) {
+    /// Keeps a response from acting beyond its own origin.
+    pub fn contain(&self, headers: &mut HeaderMap) {
         let cookies: Vec<_> = headers
             .get_all(header::SET_COOKIE)
             .iter()
@@ -68,6 +81,16 @@ impl Crossing<'_> {
         headers.extend(
             cookies.into_iter().filter_map(|cookie| Some((header::SET_COOKIE, cookie.parse().ok()?))),
         );
+        let fixed = HeaderValue::from_static;
+        // Or two origins could join by setting `document.domain`.
+        headers.insert("origin-agent-cluster", fixed("?1"));
+        headers.insert("x-accel-buffering", fixed("no"));
+    }
+
+    /// Also keeps other origins from reading it.
+    pub fn outward(&self, headers: &mut HeaderMap) {
+        self.contain(headers);
+        remove_starting(headers, &["access-control-"]);
         if let Some(location) = text(headers, "location").and_then(|url| self.relocated(url)) {
             headers.insert(header::LOCATION, location);
         }
@@ -75,10 +98,7 @@ impl Crossing<'_> {
         // The browser enforces these on what it has cached too, where roost is not asked.
         headers.insert("cross-origin-resource-policy", fixed("same-origin"));
         headers.append(header::CONTENT_SECURITY_POLICY, fixed("frame-ancestors 'self'"));
-        // Or two previews could join by setting `document.domain`.
-        headers.insert("origin-agent-cluster", fixed("?1"));
         headers.append(header::CACHE_CONTROL, fixed("private"));
-        headers.insert("x-accel-buffering", fixed("no"));
     }
 
     /// Starts the names of this preview's HttpOnly cookies on a shared host. No script can see those,

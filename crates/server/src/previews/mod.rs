@@ -4,7 +4,7 @@
 //! preview's: an old tab or service worker could read whatever came to its origin later. The app
 //! asks for a one-use link, and the link gives the browser a cookie that is good for that preview alone.
 
-mod headers;
+pub mod headers;
 mod visit;
 
 use std::collections::HashMap;
@@ -68,7 +68,7 @@ impl App {
         if !path.starts_with('/') || path.len() > MAX_PATH {
             return Err(Error::invalid(format_args!("a path starts with / and has up to {MAX_PATH} bytes")));
         }
-        let port = Port { computer: computer.id.clone(), number: port.get() };
+        let port = Port::plain(computer.id.clone(), port.get());
         let origin = self.preview_origin(caller, site, &port).await?;
         self.certify(&origin).await?;
         let (maker, destination) = (caller.id.clone(), format!("{origin}{path}").parse()?);

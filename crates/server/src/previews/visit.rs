@@ -23,7 +23,7 @@ pub async fn visit(app: &App, origin: Origin, named: Option<(String, u16)>, requ
     let answer = async {
         let shares_host = named.is_none();
         let found = if shares_host { app.db.preview_at(origin.port).await? } else { named };
-        let port = found.map(|(computer, number)| Port { computer, number }).ok_or_else(private)?;
+        let port = found.map(|(computer, number)| Port::plain(computer, number)).ok_or_else(private)?;
         if request.uri().path() == ENTRANCE {
             return enter(app, &origin, &port, request.uri().query().unwrap_or_default());
         }

@@ -55,7 +55,7 @@ pub async fn up(options: Options, output: Output) -> Result<()> {
     }
     let is_guided = options.setup || (is_attended && options.listen.is_none() && config.https.is_empty());
     let address = options.listen.unwrap_or(config.listen);
-    let listener = TcpListener::bind(address)
+    let listener = crate::listen::bind(address)
         .context(format_args!("cannot listen on {address}"))
         .hint("choose another address with `--listen`")?;
     let ambient_models = ambient_models()?;

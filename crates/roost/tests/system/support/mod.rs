@@ -1,5 +1,6 @@
 //! A server in a home of its own, driven through the command line.
 
+pub mod e2b;
 pub mod host;
 pub mod model;
 pub mod site;
@@ -9,6 +10,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal};
@@ -24,7 +26,7 @@ pub fn scaled<T>(short: T, soak: T) -> T {
 }
 
 /// The seconds that anything may take. It only keeps a failure from hanging.
-fn patience() -> u64 {
+pub fn patience() -> u64 {
     std::env::var("ROOST_TEST_PATIENCE").map_or(900, |seconds| seconds.parse().unwrap())
 }
 
@@ -78,6 +80,14 @@ pub struct Roost {
     pub env: Vec<(&'static str, String)>,
     server: Option<Child>,
     scratch: tempfile::TempDir,
+}
+
+/// One that the kernel gives to no connection, so that it is still free at a restart.
+fn spare_port() -> u16 {
+    static NEXT: LazyLock<AtomicU16> =
+        LazyLock::new(|| AtomicU16::new(u16::from_le_bytes(roost_wire::random())));
+    let ports = std::iter::repeat_with(|| 10_000 + NEXT.fetch_add(1, Ordering::Relaxed) % 8_000);
+    ports.take(8_000).find(|port| std::net::TcpListener::bind(("127.0.0.1", *port)).is_ok()).unwrap()
 }
 
 fn scratch_root() -> PathBuf {
@@ -158,7 +168,7 @@ impl Roost {
         let address = if self.home.join("owner.json").exists() {
             self.owner("url")[7..].trim_end_matches('/').to_owned()
         } else {
-            "127.0.0.1:0".into()
+            format!("127.0.0.1:{}", spare_port())
         };
         let log = fs::File::options().create(true).append(true).open(self.path("log")).unwrap();
         let mut up = Command::new(PROGRAM);
@@ -212,7 +222,7 @@ impl Roost {
         read_json(&self.home.join("owner.json"))[field].as_str().unwrap().to_owned()
     }
 
-    fn isolate<'a>(&self, command: &'a mut Command) -> &'a mut Command {
+    pub fn isolate<'a>(&self, command: &'a mut Command) -> &'a mut Command {
         for name in
             "ROOST_URL ROOST_TOKEN ANTHROPIC_API_KEY ANTHROPIC_BASE_URL OPENAI_API_KEY OPENAI_BASE_URL"
                 .split(' ')

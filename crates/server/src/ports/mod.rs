@@ -1,5 +1,7 @@
 //! HTTP to a port in a computer. This knows how to get there, and nothing of who may.
 
+mod tls;
+
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -15,6 +17,7 @@ use roost_api::node::Reach;
 use roost_wire::channel::MAX_PAYLOAD;
 use roost_wire::{Context, Result, guest};
 use tokio::sync::Semaphore;
+use tokio_util::either::Either;
 use tokio_util::sync::CancellationToken;
 
 use crate::App;
@@ -30,6 +33,14 @@ const TURN: Duration = Duration::from_millis(250);
 pub struct Port {
     pub computer: String,
     pub number: u16,
+    pub speaks_tls: bool,
+    pub skips_loopback: bool,
+}
+
+impl Port {
+    pub fn plain(computer: String, number: u16) -> Self {
+        Self { computer, number, speaks_tls: false, skips_loopback: false }
+    }
 }
 
 /// A pool lasts as long as a request or an idle connection needs it.
@@ -115,7 +126,15 @@ impl App {
             tokio::spawn(pool.keep(sender));
             return Ok(response.map(Body::new));
         }
-        let (mut sender, connection) = http1::handshake(TokioIo::new(self.connect(port).await?)).await?;
+        let stream = match self.connect(port).await? {
+            plain if port.speaks_tls => Either::Left(
+                tls::connect(plain)
+                    .await
+                    .context(format_args!("port {} did not answer in TLS", port.number))?,
+            ),
+            plain => Either::Right(plain),
+        };
+        let (mut sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
         tokio::spawn(connection.with_upgrades());
         let response = sender.send_request(Request::from_parts(head, body)).await;
         tokio::spawn(pool.keep(sender));
@@ -123,9 +142,14 @@ impl App {
     }
 
     /// Wakes the computer if need be.
-    async fn connect(&self, port: &Port) -> Result<tokio::io::DuplexStream> {
+    pub async fn connect(&self, port: &Port) -> Result<tokio::io::DuplexStream> {
         let (_, mut stream) = self.reach(&port.computer, Reach::Any).await?;
-        stream.tx.control(&guest::Request::Connect { port: port.number }).await?;
+        stream
+            .tx
+            .control(&guest::Request::Connect {
+                port: guest::Listener { number: port.number, skips_loopback: port.skips_loopback },
+            })
+            .await?;
         stream.rx.reply::<()>().await?;
         let (near, far) = tokio::io::duplex(MAX_PAYLOAD);
         tokio::spawn(roost_wire::tunnel::carry(stream, far));

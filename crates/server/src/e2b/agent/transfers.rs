@@ -1,0 +1,212 @@
+//! Uploads and downloads, which stream in flat memory.
+
+use std::io;
+
+use async_compression::tokio::bufread::GzipDecoder;
+use axum::Json;
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::{HeaderMap, HeaderValue, header};
+use axum::response::Response;
+use axum::routing::get;
+use bytes::Bytes;
+use futures_util::stream::BoxStream;
+use futures_util::{Stream, StreamExt, TryStreamExt};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use roost_wire::channel::{self, Lane, MAX_PAYLOAD, Message, Sender};
+use roost_wire::filesystem::{Metadata, Op, Upload};
+use roost_wire::{Error, Kind, Result};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio_util::io::{ReaderStream, StreamReader};
+
+use super::Guest;
+use super::filesystem::name_of;
+use crate::access::origin::text;
+use crate::e2b::Routes;
+use crate::http::extract::{Answer, Asked};
+
+/// Less than ext4 stores with one file.
+const MAX_METADATA: usize = 3500;
+const MAX_FILES: usize = 1_000_000;
+const MAX_PATH: usize = 4096;
+
+pub fn routes() -> Routes {
+    Routes::new().route("/files", get(download).post(upload))
+}
+
+/// A signed URL is for any page to use, and brings no cookie.
+pub fn reshaped(response: Response) -> Response {
+    let mut response = crate::e2b::reshaped(response);
+    response.headers_mut().insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, HeaderValue::from_static("*"));
+    response.headers_mut().insert("cross-origin-resource-policy", HeaderValue::from_static("cross-origin"));
+    response
+}
+
+#[derive(Deserialize)]
+struct Place {
+    path: Option<String>,
+    username: Option<String>,
+}
+
+impl Place {
+    /// The query alone says who and where, since that is what a signature covers.
+    fn enter(self, guest: Guest) -> (Guest, Option<String>) {
+        (
+            Guest { user: self.username.filter(|name| !name.is_empty()), ..guest },
+            self.path.filter(|path| !path.is_empty()),
+        )
+    }
+}
+
+fn no_path() -> Error {
+    Error::invalid("the file has no path")
+}
+
+async fn download(guest: Guest, Asked(place): Asked<Place>) -> Answer<Response> {
+    let (guest, path) = place.enter(guest);
+    let path = path.ok_or_else(no_path)?;
+    let disposition =
+        format!("attachment; filename*=UTF-8''{}", utf8_percent_encode(name_of(&path), NON_ALPHANUMERIC));
+    let mut stream = guest.files(Op::Read { path }).await?;
+    let length: Option<u64> = stream.rx.reply().await?;
+    let bytes = async_stream::try_stream! {
+        loop {
+            match stream.rx.next().await?.ok_or_else(|| Error::failed("the download was cut short"))? {
+                Message::Data(_, bytes) => yield bytes,
+                Message::Control(last) => break serde_json::from_slice::<Result<()>>(&last)??,
+            }
+        }
+    };
+    let response = Response::builder().header(header::CONTENT_TYPE, "application/octet-stream");
+    let response =
+        length.into_iter().fold(response, |response, length| response.header(header::CONTENT_LENGTH, length));
+    let body = Body::from_stream(bytes.map_err(|error: Error| io::Error::other(error.message)));
+    Ok(response.header(header::CONTENT_DISPOSITION, disposition).body(body)?)
+}
+
+fn metadata(headers: &HeaderMap) -> Result<Metadata> {
+    let pair = |(name, value): (&http::HeaderName, &HeaderValue)| {
+        let key = name.as_str().strip_prefix("x-metadata-")?;
+        Some((key.to_owned(), String::from_utf8_lossy(value.as_bytes()).into_owned()))
+    };
+    let all: Metadata = headers.iter().filter_map(pair).collect();
+    let size: usize = all.iter().map(|(key, value)| key.len() + value.len() + 32).sum();
+    if size > MAX_METADATA || all.keys().any(|key| !(1..=240).contains(&key.len())) {
+        return Err(Error::invalid(format_args!(
+            "a file's metadata may take {MAX_METADATA} bytes, and a key 1 to 240"
+        )));
+    }
+    Ok(all)
+}
+
+fn decoded(headers: &HeaderMap, body: Body) -> Result<BoxStream<'static, io::Result<Bytes>>> {
+    let raw = body.into_data_stream().map_err(io::Error::other);
+    match text(headers, "content-encoding") {
+        None | Some("identity") => Ok(raw.boxed()),
+        Some("gzip") => {
+            let mut decoder = GzipDecoder::new(StreamReader::new(raw));
+            decoder.multiple_members(true);
+            Ok(ReaderStream::with_capacity(decoder, MAX_PAYLOAD).boxed())
+        }
+        Some(other) => Err(Error::invalid(format_args!("an upload is plain or gzip, and not {other:?}"))),
+    }
+}
+
+async fn upload(guest: Guest, Asked(place): Asked<Place>, request: Request) -> Answer<Json<Vec<Value>>> {
+    let ((guest, path), (head, body)) = (place.enter(guest), request.into_parts());
+    let (metadata, mut body) = (metadata(&head.headers)?, decoded(&head.headers, body)?);
+    let boundary = text(&head.headers, "content-type").and_then(|kind| multer::parse_boundary(kind).ok());
+    let channel::Stream { tx, mut rx } = guest.files(Op::Write { metadata: metadata.clone() }).await?;
+
+    // The guest answers each file while the next is sent.
+    let (sent, mut written) = (tokio::sync::SetOnce::new(), Vec::new());
+    let send = async {
+        let count = match boundary {
+            Some(boundary) => {
+                send_parts(&tx, multer::Multipart::new(paced(&mut body), boundary), path).await?
+            }
+            None => send_file(&tx, path.ok_or_else(no_path)?, &mut body).await.map(|()| 1)?,
+        };
+        Ok(sent.set(count)?)
+    };
+    let send = async {
+        match send.await {
+            // The guest has hung up, and has said why.
+            Err::<(), Error>(error) if error.kind == Kind::Disconnected => std::future::pending().await,
+            outcome => outcome,
+        }
+    };
+    let hear = async {
+        while sent.get() != Some(&written.len()) {
+            tokio::select! {
+                path = rx.reply::<String>() => written.push(path?),
+                _ = sent.wait(), if !sent.initialized() => {}
+            }
+            if written.len() > sent.get().copied().unwrap_or(MAX_FILES)
+                || written.last().is_some_and(|path| path.len() > MAX_PATH)
+            {
+                return Err(Error::failed("the guest's answer makes no sense"));
+            }
+        }
+        Ok(())
+    };
+    if let Err(error) = tokio::try_join!(send, hear) {
+        // A client that is still sending would get a reset in place of the answer.
+        let _ = tokio::time::timeout(std::time::Duration::from_secs(10), body.try_for_each(async |_| Ok(())))
+            .await;
+        return Err(error.into());
+    }
+    let shown =
+        |path: &String| json!({ "name": name_of(path), "path": path, "type": "file", "metadata": metadata });
+    Ok(Json(written.iter().map(shown).collect()))
+}
+
+/// The parser takes all that is ready before it gives anything, which from a fast client is everything.
+fn paced<S: Stream + Unpin>(mut body: S) -> impl Stream<Item = S::Item> {
+    let mut has_given = false;
+    futures_util::stream::poll_fn(move |context| {
+        if std::mem::take(&mut has_given) {
+            context.waker().wake_by_ref();
+            return std::task::Poll::Pending;
+        }
+        let next = body.poll_next_unpin(context);
+        has_given = next.is_ready();
+        next
+    })
+}
+
+/// A path in the query is for one file, since a signature allows no other.
+async fn send_parts(tx: &Sender, mut parts: multer::Multipart<'_>, path: Option<String>) -> Result<usize> {
+    let mut count = 0;
+    while let Some(part) = parts.next_field().await.map_err(Error::invalid)? {
+        if part.name() != Some("file") {
+            continue;
+        }
+        count += 1;
+        if count > if path.is_some() { 1 } else { MAX_FILES } {
+            return Err(Error::invalid(format_args!(
+                "an upload has one file with a path in its query, or else up to {MAX_FILES}"
+            )));
+        }
+        let named = part.file_name().filter(|name| !name.is_empty()).map(|name| name.replace("%22", "\""));
+        send_file(tx, path.clone().or(named).ok_or_else(no_path)?, part).await?;
+    }
+    Ok(count)
+}
+
+async fn send_file<E: std::fmt::Display>(
+    tx: &Sender,
+    path: String,
+    bytes: impl Stream<Item = Result<Bytes, E>>,
+) -> Result<()> {
+    let mut bytes = std::pin::pin!(bytes);
+    tx.control(&Upload::Begin(path)).await?;
+    while let Some(chunk) = bytes.next().await {
+        let chunk = chunk.map_err(|error| {
+            Error::invalid(format_args!("the upload was cut short, or is damaged: {error}"))
+        })?;
+        tx.send(Message::Data(Lane::Main, chunk)).await?;
+    }
+    tx.control(&Upload::End).await
+}
