@@ -24,6 +24,7 @@ pub enum Request {
         image: Option<String>,
         changes: Changes,
         env: BTreeMap<String, String>,
+        volumes: Vec<roost_wire::volume::Mount>,
     },
     /// Replies with the copies. They are all made, or none is.
     Fork {

@@ -194,8 +194,8 @@ impl Node {
                 }
                 tx.reply(Ok(None::<Computer>)).await;
             }
-            Request::Create { new, image, changes, env } => {
-                tx.reply(self.create(new, image, changes, env).await).await
+            Request::Create { new, image, changes, env, volumes } => {
+                tx.reply(self.create(new, image, changes, env, volumes).await).await
             }
             Request::Usage { ids } => tx.reply(self.usage(ids).await).await,
             Request::Fork { id, new } => tx.reply(self.fork(&id, new).await).await,
@@ -245,6 +245,7 @@ impl Node {
         image: Option<String>,
         changes: Changes,
         env: BTreeMap<String, String>,
+        volumes: Vec<roost_wire::volume::Mount>,
     ) -> Result<Computer> {
         let (pool, config) = (self.check_open()?, &self.host.config);
         let reference = image.as_ref().unwrap_or(&config.defaults.image);
@@ -256,7 +257,8 @@ impl Node {
         )?;
         let pooled = (wanted == pool.wanted).then(|| pool.take().map(Box::new)).flatten();
         let record = Record::new(new, wanted.backend, spec, wanted.image.clone(), env);
-        self.start(Handle::new(self, record, Source::Template(Box::new(wanted), pooled))?).await
+        let computer = Handle::new(self, record, Source::Template(Box::new(wanted), pooled))?;
+        self.start(computer.with_mounts(volumes).await?).await
     }
 
     pub(crate) async fn start(&self, computer: Handle) -> Result<Computer> {

@@ -42,6 +42,7 @@ impl App {
             image,
             changes,
             env: Default::default(),
+            volumes: Vec::new(),
         })
         .await
     }

@@ -79,7 +79,6 @@ struct App {
     egress: egress::Egress,
     images: images::Images,
     sandboxes: e2b::Sandboxes,
-    volumes: volumes::Volumes,
     /// How long the last harness on each computer took to start, for its timeline.
     harness_starts: parking_lot::Mutex<HashMap<String, Duration>>,
     closing: CancellationToken,
@@ -130,13 +129,13 @@ async fn start(
         egress: Default::default(),
         sandboxes: Default::default(),
         images: images::Images::open(&config.folder)?,
-        volumes: volumes::Volumes::open(&config.folder)?,
         harness_starts: Default::default(),
         closing: CancellationToken::new(),
     });
     app.configure_gateway().await?;
     app.load_sandboxes().await?;
     app.reconcile().await?;
+    app.reconcile_volumes().await?;
     app.tend_sandboxes();
     app.resume_images().await?;
     app.load_certificates().await?;

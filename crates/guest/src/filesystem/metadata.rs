@@ -1,7 +1,7 @@
 //! A caller's notes on a file, as extended attributes.
 //!
 //! gVisor's disk has none. There the notes lie in a tree that mirrors the files' paths, each with its
-//! file's time of birth, so that they are never taken for those of a later file at that path.
+//! file's time of change. So they are never taken for another file's, and are lost if a command changes it.
 
 use std::fs;
 use std::io;
@@ -31,8 +31,8 @@ pub fn get(path: &Path) -> Metadata {
         Some((name[PREFIX.len()..].to_owned(), String::from_utf8_lossy(&value[..length]).into_owned()))
     };
     let mirrored = || {
-        let (born, notes) = serde_json::from_slice(&fs::read(in_mirror(path)?).ok()?).ok()?;
-        (birth(path) == born).then_some(notes)
+        let (then, notes) = serde_json::from_slice(&fs::read(in_mirror(path)?).ok()?).ok()?;
+        (modified(path) == then).then_some(notes)
     };
     mirrored().unwrap_or_else(|| attributes(path).into_iter().filter_map(read).collect())
 }
@@ -49,7 +49,9 @@ pub fn set(path: &Path, notes: &Metadata) -> io::Result<()> {
             fs::create_dir_all(MIRROR)?;
             let kept = in_mirror(path).ok_or(io::ErrorKind::NotFound)?;
             make_room(&kept)?;
-            fs::write(kept, serde_json::to_vec(&(birth(path), notes))?)
+            // Or gVisor and the host would each have their own idea of it.
+            fs::File::open(path)?.set_modified(SystemTime::now())?;
+            fs::write(kept, serde_json::to_vec(&(modified(path), notes))?)
         }
         outcome => Ok(outcome?),
     }
@@ -80,6 +82,6 @@ fn in_mirror(path: &Path) -> Option<PathBuf> {
     Some(mirror.join(path.parent()?.canonicalize().ok()?.strip_prefix("/").ok()?).join(path.file_name()?))
 }
 
-fn birth(path: &Path) -> Option<SystemTime> {
-    path.metadata().and_then(|file| file.created()).ok()
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().and_then(|file| file.modified()).ok()
 }

@@ -51,7 +51,8 @@ pub fn write(account: &Account, notes: &Metadata, Stream { tx, rx }: &mut Stream
     while let Ok(Upload::Begin(path)) = wait(rx.control()) {
         let path = resolve(account, &path);
         let failed = failed("write", &path);
-        let mut file = BufWriter::with_capacity(CHUNK, create(&path, account, notes).map_err(&failed)?);
+        let (file, is_new) = create(&path, account).map_err(&failed)?;
+        let mut file = BufWriter::with_capacity(CHUNK, file);
         loop {
             match wait(rx.next())?.ok_or_else(|| Error::failed("the upload was cut short"))? {
                 Message::Data(_, bytes) => file.write_all(&bytes).map_err(&failed)?,
@@ -60,12 +61,16 @@ pub fn write(account: &Account, notes: &Metadata, Stream { tx, rx }: &mut Stream
         }
         file.flush().map_err(&failed)?;
         drop(file);
+        if !is_new || !notes.is_empty() {
+            metadata::set(&path, notes).map_err(&failed)?;
+        }
         say(tx, path.display().to_string())?;
     }
     Ok(())
 }
 
-fn create(path: &Path, account: &Account, notes: &Metadata) -> io::Result<File> {
+/// Says too whether the file is new.
+fn create(path: &Path, account: &Account) -> io::Result<(File, bool)> {
     let (file, is_new) = match File::create_new(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             path.parent().map_or(Ok(()), |parent| tree::make_all(parent, account))?;
@@ -81,8 +86,5 @@ fn create(path: &Path, account: &Account, notes: &Metadata) -> io::Result<File> 
         // One that was there may be the kernel's.
         owned.or_else(|error| if is_new { Err(error) } else { Ok(()) })?;
     }
-    if !is_new || !notes.is_empty() {
-        metadata::set(path, notes)?;
-    }
-    Ok(file)
+    Ok((file, is_new))
 }

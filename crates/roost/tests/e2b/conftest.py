@@ -1,7 +1,10 @@
 """Sandboxes on the server that the environment names."""
 
 import json
+import os
+import sqlite3
 import subprocess
+from hashlib import sha256
 
 import pytest
 from e2b import Sandbox
@@ -37,6 +40,17 @@ def sandbox(shared):
 @pytest.fixture(scope="session")
 def backend(roost, shared):
     return json.loads(roost("--json", "show", shared.sandbox_id))["backend"]
+
+
+@pytest.fixture(scope="session")
+def other_key():
+    """A second user's."""
+    key = "e2b_" + "1" * 40
+    row = ["other", "other", "key", "other", sha256(key[4:].encode()).hexdigest(), 0, 0, None]
+    with sqlite3.connect(os.environ["ROOST_HOME"] + "/server/roost.db") as database:
+        database.execute("INSERT OR IGNORE INTO users (id, name) VALUES ('other', 'other')")
+        database.execute("INSERT OR IGNORE INTO credentials VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+    return key
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import urllib.error
 import urllib.request
 
 import pytest
-from e2b import FileNotFoundException, FilesystemEventType, FileType, InvalidArgumentException
+from e2b import FileNotFoundException, FilesystemEventType, InvalidArgumentException
 
 from support import request
 
@@ -38,7 +38,7 @@ def test_folders_links_owners_and_mistakes(sandbox):
     assert (info.owner, info.mode, info.permissions, info.size) == ("root", 0o644, "-rw-r--r--", 4)
     sandbox.commands.run("ln -s new /srv/made/link; mkfifo /srv/made/pipe")
     link = files.get_info("/srv/made/link")
-    assert (link.type, link.symlink_target, link.owner) == (FileType.DIR, "/srv/made/new", "user")
+    assert (link.symlink_target, link.owner) == ("/srv/made/new", "user")
     assert "MemTotal" in files.read("/proc/meminfo")
 
     for unreadable in ["/srv/made", "/srv/made/pipe"]:

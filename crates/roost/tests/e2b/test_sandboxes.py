@@ -1,17 +1,13 @@
 """A sandbox's life."""
 
 import json
-import os
-import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
-from hashlib import sha256
 
 import pytest
 from e2b import (
     AuthenticationException,
     Sandbox,
-    SandboxException,
     SandboxNotFoundException,
     SandboxQuery,
     SandboxState,
@@ -157,16 +153,11 @@ def test_what_is_not_served_says_so(sandbox):
         assert api(method, path) == (501, {"code": 501, "message": f"roost does not serve {method} {path}"})
     with pytest.raises(AuthenticationException):
         Sandbox.create(api_key="e2b_" + "0" * 40)
-    with pytest.raises(SandboxException, match="1 to 20"):
-        Sandbox.fork(sandbox.sandbox_id, count=21)
+    assert "1 to 20" in api("POST", f"/sandboxes/{sandbox.sandbox_id}/fork", {"count": 21})[1]["message"]
 
 
-def test_another_user_s_key_sees_nothing(sandbox):
-    key, own = "e2b_" + "1" * 40, f"/sandboxes/{sandbox.sandbox_id}"
-    with sqlite3.connect(os.environ["ROOST_HOME"] + "/server/roost.db") as database:
-        database.execute("INSERT INTO users (id, name) VALUES ('other', 'other') ON CONFLICT DO NOTHING")
-        row = ["other", "other", "key", "other", sha256(key[4:].encode()).hexdigest(), 0, 0]
-        database.execute("INSERT INTO credentials VALUES (?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING", row)
+def test_another_user_s_key_sees_nothing(sandbox, other_key):
+    key, own = other_key, f"/sandboxes/{sandbox.sandbox_id}"
     secret = api("POST", "/secrets", {"name": "mine", "value": "made-up-value"})[1]["secretID"]
 
     assert api("GET", "/v2/sandboxes", key=key) == api("GET", "/secrets", key=key) == (200, [])

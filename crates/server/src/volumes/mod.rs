@@ -26,14 +26,6 @@ pub struct Mount {
     pub path: String,
 }
 
-pub struct Volumes;
-
-impl Volumes {
-    pub fn open(_folder: &Path) -> Result<Self> {
-        Ok(Self)
-    }
-}
-
 /// The id of a volume whose token was shown.
 pub struct Unlocked(String);
 

@@ -112,7 +112,7 @@ impl App {
         let (settings, mounts) = (new.network.unwrap_or_default(), new.volume_mounts.unwrap_or_default());
         let network = settings.host_for(1).and(settings.egress.network(new.allows_internet))?;
         self.check_transforms(user, &settings.egress).await?;
-        let _volumes = self.check_mounts(user, &mounts).await?;
+        let volumes = self.check_mounts(user, &mounts).await?;
         let image = self.find_image(user, &new.template).await?;
         let keep = if new.auto_pause_memory == Some(false) { Keep::Disk } else { Keep::Memory };
         let record = Record {
@@ -146,6 +146,7 @@ impl App {
             image: Some(image.for_node),
             changes,
             env,
+            volumes,
         };
         Ok(self.bring_forth(user, 1, record, network, request).await?.remove(0))
     }
