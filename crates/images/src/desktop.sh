@@ -21,6 +21,46 @@ sed -i 's/^WebBrowser=.*/WebBrowser=chromium/; s/^TerminalEmulator=.*/TerminalEm
 mkdir -p etc/chromium/policies/managed
 ln -s $here/chromium.json etc/chromium/policies/managed/desktop.json
 
+# Starts the program $1 with some of libc's functions replaced by those on stdin. Its children go without.
+amend() {
+    {
+        printf '#define _GNU_SOURCE\n#include <stdlib.h>\n#include <sys/ioctl.h>\n#include <sys/syscall.h>\n'
+        printf '#include <stdarg.h>\n#include <unistd.h>\n'
+        echo '__attribute__((constructor)) static void forget(void) { unsetenv("LD_PRELOAD"); }'
+        cat
+    } | chroot . env -u TMPDIR gcc -O2 -Wall -Werror -shared -fPIC -xc - -o "/usr/local/lib/$1.so"
+    printf '#!/bin/sh\nLD_PRELOAD=/usr/local/lib/%s.so exec /usr/bin/%s "$@"\n' "$1" "$1" >"usr/local/bin/$1"
+    chmod +x "usr/local/bin/$1"
+}
+
+# A copy of the template has a new name, so each of its windows would be titled as another host's.
+amend xfwm4 <<'END'
+int gethostname(char *name, size_t size) { return -1; }
+END
+
+# It needs a terminal's packet mode, which gVisor lacks. In that mode, data is read with a zero in front.
+amend xfce4-terminal <<'END'
+static int lacks_packets;
+
+int ioctl(int fd, unsigned long request, ...) {
+    va_list rest;
+    va_start(rest, request);
+    long result = syscall(SYS_ioctl, fd, request, va_arg(rest, void *));
+    va_end(rest);
+    if (request != TIOCPKT || result == 0) return result;
+    lacks_packets = 1;
+    return 0;
+}
+
+ssize_t read(int fd, void *buffer, size_t size) {
+    int number, header = lacks_packets && size > 1 && ioctl(fd, TIOCGPTN, &number) == 0;
+    long count = syscall(SYS_read, fd, (char *)buffer + header, size - header);
+    if (count <= 0 || !header) return count;
+    *(char *)buffer = TIOCPKT_DATA;
+    return count + 1;
+}
+END
+
 cat >>etc/bash.bashrc <<'END'
 # A terminal of the desktop takes the sandbox's variables.
 if [ -n "${ROOST_DESKTOP:-}" ] && [ -r /run/desktop/environment ]; then

@@ -5,7 +5,7 @@ cd "$1"
 
 # Python looks for this folder only as it starts, which the warm kernel has done before any `pip install`.
 chroot . setpriv --reuid user --regid user --clear-groups env -i HOME=/home/user \
-    sh -c 'mkdir -p "$(python3 -m site --user-site)"'
+    python3 -c 'import os, site; os.makedirs(site.getusersitepackages())'
 # The first import lists the fonts, which takes seconds.
 chroot . env -i HOME=/root python3 -c 'import matplotlib.pyplot'
 # Templates that were made from E2B's image name this as their start command.

@@ -301,6 +301,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/computers/{computer}/screen": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show and control a desktop, by VNC over a WebSocket */
+        get: operations["get_computers_computer_screen"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/computers/{computer}/sleep": {
         parameters: {
             query?: never;
@@ -2909,6 +2926,31 @@ export interface operations {
                 content: {
                     "application/json": components["schemas"]["Preview"];
                 };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_computers_computer_screen: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                computer: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description websocket upgrade */
+            101: {
+                headers: {
+                    connection?: "upgrade";
+                    "sec-websocket-key"?: string;
+                    "sec-websocket-protocol"?: string;
+                    upgrade?: "websocket";
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             default: components["responses"]["Error"];
         };

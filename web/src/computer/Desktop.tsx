@@ -74,9 +74,7 @@ export function Desktop({ computer }: { computer: string }) {
     <>
       <div class="desktop-frame">
         <div ref={box} role="application" aria-label="The computer's screen" onPointerDown={forget} />
-        {!viewer.isConnected.value && !viewer.ended.value && (
-          <Spinner />
-        )}
+        {!viewer.isConnected.value && !viewer.ended.value && <Spinner />}
         <textarea
           ref={field}
           aria-label="Type on the screen"

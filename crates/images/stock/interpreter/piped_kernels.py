@@ -153,6 +153,6 @@ class Bash(Piped):
 
     def assign(self, changes: Changes) -> str:
         return "\n".join(
-            f"unset -- {shlex.quote(name)}" if value is None else "export -- " + shlex.quote(f"{name}={value}")
+            shlex.join(["unset", "--", name] if value is None else ["export", "--", f"{name}={value}"])
             for name, value in changes.items()
         )

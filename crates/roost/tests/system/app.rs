@@ -47,7 +47,7 @@ fn furnished() -> Roost {
     roost
 }
 
-fn browse(roost: &Roost, file: &str, env: &[(&str, &str)]) {
+pub fn browse(roost: &Roost, file: &str, env: &[(&str, &str)]) {
     let mut node = Command::new("node");
     node.args(["--test-reporter=spec", &format!("tests/{file}.test.js")])
         .current_dir(web())

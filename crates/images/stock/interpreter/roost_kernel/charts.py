@@ -48,7 +48,7 @@ def boxes(axes: Any) -> Chart | None:
     along = int(medians[0].get_xdata()[0] == medians[0].get_xdata()[-1])
     name = namer((axes.xaxis, axes.yaxis)[along])
     elements = [
-        {"label": name(median.get_xydata()[:, along].mean()), "outliers": median.box_numbers.get("fliers", [])}
+        {"label": name(median.get_xydata()[:, along].mean()), "outliers": median.box_numbers.get("fliers")}
         | {ours: median.box_numbers[theirs] for ours, theirs in BOX.items()}
         for median in medians
     ]
@@ -85,7 +85,8 @@ def points(axes: Any, kind: str, unnamed: str, series: list[tuple[Any, Any]]) ->
     series = [(artist, data) for artist, data in series if len(data)]
     if not series:
         return None
-    chart, readers = {"type": kind} | captions(axes), []
+    chart: Chart = {"type": kind, **captions(axes)}
+    readers = []
     for letter, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
         scale, read = scale_of(axis)
         readers.append(read)
@@ -121,13 +122,15 @@ def namer(axis: Any) -> Callable[[float], str]:
     ticks = list(zip(axis.get_ticklocs(), axis.get_ticklabels()))
     if ticks and isinstance(axis.get_major_locator(), (FixedLocator, StrCategoryLocator)):
         return lambda at: str(min(ticks, key=lambda tick: abs(tick[0] - at))[1].get_text())
-    scale, read = scale_of(axis) if ticks else ("linear", float)
-    return lambda at: str(read(at).isoformat()) if scale == "datetime" else f"{at:.12g}"
+    if isinstance(axis.get_major_locator(), DateLocator):
+        return lambda at: str(num2date(at).isoformat())
+    return lambda at: f"{at:.12g}"
 
 
 def captions(axes: Any, along: int = 0) -> Chart:
     """Categories count as x, whichever way they are drawn."""
-    texts, found = (axes.get_xlabel(), axes.get_ylabel()), {}
+    texts = (axes.get_xlabel(), axes.get_ylabel())
+    found: Chart = {}
     for letter, text in (("x", texts[along]), ("y", texts[1 - along])):
         unit = UNIT.search(text)
         found |= {f"{letter}_label": text or None, f"{letter}_unit": unit and (unit[1] or unit[2])}

@@ -1,4 +1,4 @@
-"""Adds `data` to tables, `chart` to figures and `json` to lists and dicts, and shows images that are saved."""
+"""Adds `data` to tables, `chart` to figures and `json` to lists and dicts, and shows saved images."""
 
 import datetime
 import functools
