@@ -179,7 +179,7 @@ pub struct Exec {
     pub command: Vec<String>,
 }
 
-fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
+pub fn parse_variable(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=')
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .ok_or("write it as NAME=VALUE")

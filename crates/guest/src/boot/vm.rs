@@ -91,7 +91,7 @@ fn mount_disks(has_own_init: bool) -> Result<File> {
     layers.sort();
     let layers: String = layers.into_iter().rev().map(|(_, folder)| folder).collect();
     let options =
-        format!("lowerdir={layers}{base},upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on,index=off");
+        format!("lowerdir={layers}{base},upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on,index=off,xino=on");
     mount("overlay", "/root", "overlay", if has_own_init { Flags::empty() } else { Flags::NODEV }, &options)?;
 
     // The user's disk may hold links in place of these folders, and they must not lead out of it.

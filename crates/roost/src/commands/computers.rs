@@ -19,7 +19,8 @@ pub async fn run(client: &Client, command: Command, output: Output) -> Result<()
         Command::Create { name, image, settings } => {
             let new = NewComputer { name, image, changes: settings.changes() };
             output.show(
-                &output.waiting("creating", client.call_with(Method::POST, &["computers"], &new)).await?,
+                &super::images::creating(client, client.call_with(Method::POST, &["computers"], &new))
+                    .await?,
                 state,
             )
         }

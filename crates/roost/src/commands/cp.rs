@@ -1,11 +1,11 @@
 //! `roost cp`.
 
-use std::io::{self, BufReader, BufWriter};
+use std::io::{self, BufReader, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use reqwest::Method;
+use reqwest::{Method, RequestBuilder};
 use roost_api::http::FileQuery;
 use roost_wire::{Context, Error, Result, archive};
 use tokio_util::io::{ReaderStream, StreamReader, SyncIoBridge};
@@ -20,6 +20,37 @@ fn in_computer(place: &str) -> Option<(&str, &str)> {
     place.split_once(':').filter(|(name, _)| !name.is_empty() && !name.contains('/'))
 }
 
+pub fn progress() -> Result<ProgressBar> {
+    let style = ProgressStyle::with_template("{spinner} {binary_bytes}, {binary_bytes_per_sec}")?;
+    Ok(ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear))
+}
+
+/// Sends as the body whatever `write` writes, on a thread of its own.
+pub async fn send_written(
+    client: &Client,
+    request: RequestBuilder,
+    progress: &ProgressBar,
+    write: impl FnOnce(&mut dyn Write) -> Result<()> + Send + 'static,
+) -> Result<()> {
+    let (packed, packing) = tokio::io::duplex(BUFFER);
+    let packer = tokio::task::spawn_blocking(move || {
+        let mut to = BufWriter::with_capacity(BUFFER, SyncIoBridge::new(packing));
+        write(&mut to).and_then(|()| Ok(to.flush()?))
+    });
+    // A failure to pack must cut the upload, or half a folder would pass for all of it.
+    let (failures, mut failure) = tokio::sync::mpsc::channel(1);
+    let verdict = stream::once(async move {
+        let Err(error) = packer.await? else { return Ok(bytes::Bytes::new()) };
+        let _ = failures.try_send(error);
+        Err(io::Error::other("packing failed"))
+    });
+    let counter = progress.clone();
+    let chunks =
+        ReaderStream::with_capacity(packed, BUFFER).inspect_ok(move |chunk| counter.inc(chunk.len() as u64));
+    let sent = client.send(request.body(reqwest::Body::wrap_stream(chunks.chain(verdict)))).await;
+    sent.map(drop).map_err(|error| failure.try_recv().unwrap_or(error))
+}
+
 pub async fn run(
     client: &Client,
     source: &str,
@@ -27,8 +58,7 @@ pub async fn run(
     user: Option<String>,
     output: Output,
 ) -> Result<()> {
-    let style = ProgressStyle::with_template("{spinner} {binary_bytes}, {binary_bytes_per_sec}")?;
-    let progress = ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear);
+    let progress = progress()?;
     let request = |method, (name, path): (&str, &str), copy_name: Option<&str>| {
         let query =
             FileQuery { path: path.to_owned(), user: user.clone(), name: copy_name.map(str::to_owned) };
@@ -43,22 +73,10 @@ pub async fn run(
         (None, Some(to)) => {
             let path = PathBuf::from(source);
             path.metadata().context(format_args!("cannot read {source}"))?;
-            let (packed, packing) = tokio::io::duplex(BUFFER);
-            let packer = tokio::task::spawn_blocking(move || {
-                archive::pack(&path, BufWriter::with_capacity(BUFFER, SyncIoBridge::new(packing)))
-            });
-            // A failure to pack must cut the upload, or half a folder would pass for all of it.
-            let (failures, mut failure) = tokio::sync::mpsc::channel(1);
-            let verdict = stream::once(async move {
-                let Err(error) = packer.await? else { return Ok(bytes::Bytes::new()) };
-                let _ = failures.try_send(error);
-                Err(io::Error::other("packing failed"))
-            });
-            let body = reqwest::Body::wrap_stream(
-                ReaderStream::with_capacity(packed, BUFFER).inspect_ok(count).chain(verdict),
-            );
-            let sent = client.send(request(Method::PUT, to, Some(source))?.body(body)).await;
-            sent.map_err(|error| failure.try_recv().unwrap_or(error))?;
+            send_written(client, request(Method::PUT, to, Some(source))?, &progress, move |to| {
+                archive::pack(&path, to)
+            })
+            .await?;
         }
         (Some(from), Some(to)) => {
             let chunks =

@@ -1,6 +1,6 @@
 //! The server's half of the gateway: rules, requests, secrets and spending.
 
-mod fetch;
+pub mod fetch;
 mod oauth;
 mod policy;
 mod prices;

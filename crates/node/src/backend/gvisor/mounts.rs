@@ -59,7 +59,7 @@ impl Mounts {
         let name = |folder: &File| path_of(folder).display().to_string();
         let (l, u, w) = (lower.iter().map(name).collect::<Vec<_>>().join(":"), name(&upper), name(&work));
         let options = std::ffi::CString::new(format!(
-            "lowerdir={l},upperdir={u},workdir={w},redirect_dir=on,index=off"
+            "lowerdir={l},upperdir={u},workdir={w},redirect_dir=on,index=off,xino=on"
         ))?;
         mount::mount("overlay", &rootfs, "overlay", MountFlags::NODEV | MountFlags::NOSUID, &*options)
             .context("cannot mount an overlay")?;
