@@ -67,7 +67,7 @@ impl Node {
         self.restock().await?;
         self.sweep_shelf().await?;
         if let Some(pool) = self.pool.get() {
-            self.templates.get(&pool.wanted).await?;
+            self.templates.get(&pool.wanted).await??;
         }
         let (stale, mut snapshots): (Vec<_>, Vec<_>) =
             self.templates.all().into_iter().partition(|t| t.age().is_some_and(|age| age > keep_for));

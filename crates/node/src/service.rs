@@ -77,7 +77,7 @@ impl Node {
             let (wanted, _) = self.choose(backend, image.clone(), &Changes::default())?;
             let pool = Pool::new(Wanted { backend, ..wanted }, config.pool_size);
             let proof = async {
-                self.templates.get(&pool.wanted).await?;
+                self.templates.get(&pool.wanted).await??;
                 if config.pool_size > 0 && self.has_room() { pool.add(&self.templates).await } else { Ok(()) }
             };
             match proof.await {

@@ -26,10 +26,14 @@ pub struct Wanted {
     pub shape: Shape,
 }
 
+/// Or why there is none: gVisor cannot save all that a user's start command may do, and each of that
+/// image's computers then boots.
+pub type Template = Result<Snapshot>;
+
 /// What is known of one image's templates.
 #[derive(Default)]
 struct Known {
-    templates: Mutex<HashMap<(Kind, Shape), Arc<OnceCell<Snapshot>>>>,
+    templates: Mutex<HashMap<(Kind, Shape), Arc<OnceCell<Template>>>>,
     /// They are built in turn, since the gateway knows their machines by one name.
     building: tokio::sync::Mutex<()>,
 }
@@ -67,16 +71,16 @@ impl Templates {
     }
 
     /// A snapshot that has memory for such a machine is its own template.
-    pub async fn get(&self, wanted: &Wanted) -> Result<Snapshot> {
+    pub async fn get(&self, wanted: &Wanted) -> Result<Template> {
         let fits =
             |blueprint: Blueprint| (blueprint.backend, blueprint.shape) == (wanted.backend, wanted.shape);
         match self.host.shelf.saved(&wanted.image).filter(|saved| saved.blueprint().is_ok_and(fits)) {
-            Some(saved) => Ok(saved),
+            Some(saved) => Ok(Ok(saved)),
             None => self.booted(wanted).await,
         }
     }
 
-    async fn booted(&self, wanted: &Wanted) -> Result<Snapshot> {
+    async fn booted(&self, wanted: &Wanted) -> Result<Template> {
         let known = self.known(&wanted.image);
         let cell = Arc::clone(known.templates.lock().entry((wanted.backend, wanted.shape)).or_default());
         let in_turn = || async {
@@ -84,13 +88,13 @@ impl Templates {
             self.find_or_build(wanted).await
         };
         let template = cell.get_or_try_init(in_turn).await?;
-        template.touch();
+        template.iter().for_each(Snapshot::touch);
         Ok(template.clone())
     }
 
     /// A new machine in `folder`. A template that no longer restores is built again.
     pub async fn instantiate(&self, wanted: &Wanted, folder: &Folder) -> Result<Machine> {
-        let template = self.get(wanted).await?;
+        let template = self.get(wanted).await??;
         if template.ready().is_ok() && template.disk().exists() {
             let is_snapshot =
                 self.host.shelf.saved(&wanted.image).is_some_and(|saved| saved.path() == template.path());
@@ -102,7 +106,7 @@ impl Templates {
         } else {
             self.known(&wanted.image).templates.lock().remove(&(wanted.backend, wanted.shape));
         }
-        Machine::copy_of(&self.host, &self.booted(wanted).await?, folder).await
+        Machine::copy_of(&self.host, &self.booted(wanted).await??, folder).await
     }
 
     pub fn all(&self) -> Vec<Snapshot> {
@@ -119,7 +123,7 @@ impl Templates {
         image.map_or_else(|| self.host.config.root.join("templates"), |id| self.host.shelf.templates(id))
     }
 
-    async fn find_or_build(&self, Wanted { backend: kind, image, shape }: &Wanted) -> Result<Snapshot> {
+    async fn find_or_build(&self, Wanted { backend: kind, image, shape }: &Wanted) -> Result<Template> {
         let backend = self.host.usable(*kind).await?;
         let plan = self.host.plan(&*backend, image.clone(), *shape).await?;
         let template = Snapshot::at(self.folder(image.id.as_ref()).join(name(&plan.blueprint)?));
@@ -128,12 +132,18 @@ impl Templates {
             let folder = Folder::create(&self.host.config.root)?;
             let built = self.build(plan, image, &folder, template.clone()).await;
             blocking(move || folder.delete()).await?;
-            built.context(format_args!("cannot start a computer on {kind}"))?;
+            return Ok(built.context(format_args!("cannot start a computer on {kind}"))?.map(|()| template));
         }
-        Ok(template)
+        Ok(Ok(template))
     }
 
-    async fn build(&self, plan: Plan, image: &Stack, folder: &Folder, template: Snapshot) -> Result<()> {
+    async fn build(
+        &self,
+        plan: Plan,
+        image: &Stack,
+        folder: &Folder,
+        template: Snapshot,
+    ) -> Result<Result<()>> {
         let (path, blueprint) = (folder.disk(), plan.blueprint.clone());
         let original = self.host.shelf.saved(image).map(|saved| saved.disk());
         blocking(move || disk::provide(&path, original.as_deref(), &blueprint)).await?;
@@ -145,11 +155,15 @@ impl Templates {
             machine.warm_up(image.settings.defaults.clone()).await?;
             self.start(&machine, image).await?;
             machine.pause().await?;
-            let saved = machine.save_with_disk(&draft).await;
-            saved.hint("on gVisor, the start command may hold no deleted file open outside /tmp")
+            Ok(machine.save_with_disk(&draft).await)
         };
         let saved = save.await;
-        machine.halt().await.and(saved)?;
+        match machine.halt().await.and(saved)? {
+            Err(why) if machine.blueprint.backend == Kind::Gvisor && image.settings.start.run.is_some() => {
+                return Ok(Err(why));
+            }
+            saved => saved?,
+        }
         blocking(move || {
             draft.make_durable()?;
             files::remove(template.path())?;
@@ -157,6 +171,7 @@ impl Templates {
             Ok(fs::rename(draft.path(), template.path())?)
         })
         .await
+        .map(Ok)
     }
 
     /// A user's start command has the network, and is given up on if its image is removed.

@@ -26,7 +26,8 @@ pub enum Order {
     Commit { computer: String, id: String },
     /// Makes an image of a computer, which goes on as it was. Replies with the [`Stack`].
     Snapshot { computer: String, id: String, with_memory: bool },
-    /// Makes an image with the files of another, and saves its template. Replies with the [`Stack`].
+    /// Makes an image with the files of another, and saves its template. Replies with the [`Stack`],
+    /// and with the reason if it can have no template.
     Finish { from: String, id: String, settings: Box<Settings> },
     /// What computers still use stays until they are gone.
     Remove(Vec<String>),

@@ -90,8 +90,9 @@ fn mount_disks(has_own_init: bool) -> Result<File> {
     fs::create_dir_all("/disk/work")?;
     layers.sort();
     let layers: String = layers.into_iter().rev().map(|(_, folder)| folder).collect();
-    let options =
-        format!("lowerdir={layers}{base},upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on,index=off,xino=on");
+    let options = format!(
+        "lowerdir={layers}{base},upperdir=/disk/upper,workdir=/disk/work,redirect_dir=on,index=off,xino=on"
+    );
     mount("overlay", "/root", "overlay", if has_own_init { Flags::empty() } else { Flags::NODEV }, &options)?;
 
     // The user's disk may hold links in place of these folders, and they must not lead out of it.

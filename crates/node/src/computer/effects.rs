@@ -70,7 +70,12 @@ impl Driver {
                 // Others may be waiting for the same template, so its build is never cancelled.
                 let (node, same) = (Arc::clone(&self.node), wanted.clone());
                 let built = tokio::spawn(async move { node.templates.get(&same).await });
-                self.doomed.run_until_cancelled(built).await.ok_or_else(super::removed)???;
+                if self.doomed.run_until_cancelled(built).await.ok_or_else(super::removed)???.is_err() {
+                    self.boot(Some(self.node.host.shelf.saved(&wanted.image).map(|saved| saved.disk())))
+                        .await?;
+                    self.machine()?.start_up(&wanted.image).await?;
+                    return self.store_as(State::Running).await;
+                }
                 self.node.templates.instantiate(&wanted, &self.folder).await?
             }
         };
@@ -87,6 +92,7 @@ impl Driver {
         let image = Stack { base: base.or(self.record.image.base.clone()), ..self.record.image.clone() };
         let plan = host.plan(&*backend, image.clone(), self.record.spec.shape).await?;
         let plan = Plan { is_builder: self.record.is_builder, ..plan };
+        let is_new = new_disk.is_some();
         if let Some(original) = new_disk {
             let (path, blueprint) = (self.folder.disk(), plan.blueprint.clone());
             blocking(move || disk::provide(&path, original.as_deref(), &blueprint)).await?;
@@ -97,9 +103,7 @@ impl Driver {
         let machine = Machine::boot(&host, backend, &self.folder, plan, host.config.boot_deadline).await?;
         let BootTimes { init_started, ready } = self.adopt(machine).await?;
         // Whoever has broken the start command still needs a way in.
-        if !self.record.is_builder
-            && let Err(error) = self.machine()?.start_again(&image).await
-        {
+        if !is_new && let Err(error) = self.machine()?.start_again(&image).await {
             tracing::warn!("{}: {error}", self.record.name);
         }
         // The guest's clock began somewhere within the VMM's step.

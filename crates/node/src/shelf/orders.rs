@@ -122,7 +122,7 @@ impl Node {
         .await
     }
 
-    async fn finish(&self, from: String, id: String, settings: Settings) -> Result<Stack> {
+    async fn finish(&self, from: String, id: String, settings: Settings) -> Result<(Stack, Option<Error>)> {
         let parent = self.describe(from).await?;
         let put = move |shelf: &Shelf, draft: PathBuf| {
             shelf.put(&id, &draft, || {
@@ -138,7 +138,7 @@ impl Node {
             self.choose(self.check_open()?.wanted.backend, stack.clone(), &Changes::default())?;
         self.check_space(0)?;
         let _admitted = self.admit(128 << 20).await?;
-        self.templates.get(&wanted).await.map(|_| stack)
+        self.templates.get(&wanted).await.map(|template| (stack, template.err()))
     }
 
     async fn remove_images(self: &Arc<Self>, ids: Vec<String>) -> Result<()> {

@@ -11,7 +11,7 @@ from e2b import BuildException, BuildInfo, Sandbox, Template, TemplateException,
 
 import oci
 from oci import Hub, Layer
-from support import PATIENCE, another_key, api
+from support import PATIENCE, api
 
 Fresh = Callable[..., Sandbox]
 
@@ -120,8 +120,8 @@ def test_a_failure_names_its_cause_and_its_step(hub: Hub) -> None:
     assert api("PUT", "/template-uploads/00")[0] == 401
 
 
-def test_another_user_has_none_of_it() -> None:
-    built, other = build(Template(), "own")[0], another_key()
+def test_another_user_has_none_of_it(other_key: str) -> None:
+    built, other = build(Template(), "own")[0], other_key
     assert api("PATCH", "/v2/templates/own", {"public": True})[0] == 200
     assert api("GET", "/templates", key=other) == api("GET", "/snapshots", key=other) == (200, [])
     own, its_build = f"/templates/{built.template_id}", f"/builds/{built.build_id}"

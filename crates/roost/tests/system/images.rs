@@ -5,8 +5,27 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::support::e2b::Sdk;
 use crate::support::host::entries;
-use crate::support::{Ran, Roost, eventually};
+use crate::support::{Ran, Roost, eventually, scaled};
+
+const FILES: [&str; 3] = ["test_images.py", "test_templates.py", "test_snapshots.py"];
+
+/// Emulation is slow, so only a soak runs everything on a VM.
+fn images_templates_and_snapshots(backend: &'static str) {
+    Roost::start(backend).pytest(
+        Sdk::Current,
+        &FILES,
+        scaled(if backend == "gvisor" { "not soak" } else { "vm" }, ""),
+    );
+}
+
+on_each_backend!(images_templates_and_snapshots);
+
+#[test]
+fn an_older_sdk_builds_templates_too() {
+    Roost::start("gvisor").pytest(Sdk::Older, &FILES, "old");
+}
 
 fn build(roost: &Roost, name: &str, dockerfile: &str) -> std::process::Child {
     fs::create_dir_all(roost.path(name)).unwrap();
@@ -86,4 +105,15 @@ fn an_image_outlives_its_template_and_its_computers_outlive_it() {
     roost.ok("rm b");
     roost.ok("image prune");
     assert_eq!(stored(&roost), [0, 0]);
+}
+
+#[test]
+fn a_start_command_that_gvisor_cannot_save_runs_in_each_computer() {
+    let roost = Roost::start("gvisor");
+    let dockerfile = "FROM base\nHEALTHCHECK CMD test -e ~/up\nCMD exec 3>~/held; rm ~/held; hostname >~/up; exec sleep 1000";
+    let built = Ran::of(build(&roost, "holding", dockerfile));
+    assert!(built.code == 0 && built.stderr.contains("warning: each computer will run"), "{built:?}");
+    roost.ok("create a --image holding");
+    roost.sh("a", "test -e up");
+    eventually("it runs on", || (roost.try_sh("a", "pgrep sleep && grep -x a up").code == 0).then_some(()));
 }

@@ -110,7 +110,11 @@ impl App {
         let mut build = self.open_build(user, name, details).await?;
         self.db.begin_build(&build.id).await?;
         let made = self
-            .about_images(Order::Snapshot { computer: computer.to_owned(), id: build.id.clone(), with_memory })
+            .about_images(Order::Snapshot {
+                computer: computer.to_owned(),
+                id: build.id.clone(),
+                with_memory,
+            })
             .await;
         match made {
             Ok(_) => self.end_build(&mut build, &made, &Log::default()).await.map(|()| build),

@@ -90,13 +90,18 @@ impl<'a> Work<'a> {
             },
         );
         self.app.let_image_online(self.user, &build.id).await?;
-        self.app
-            .about_images(Order::Finish {
-                from: stack.reference(),
-                id: build.id.clone(),
-                settings: Box::new(settings),
-            })
-            .await
+        let finish =
+            Order::Finish { from: stack.reference(), id: build.id.clone(), settings: Box::new(settings) };
+        let (stack, unsaved): (_, Option<Error>) = self.app.about_images(finish).await?;
+        if let Some(why) = unsaved {
+            self.say(
+                Level::Warn,
+                format_args!(
+                    "each computer will run the start command itself, since no template can be saved: {why}"
+                ),
+            );
+        }
+        Ok(stack)
     }
 
     async fn begin(&self, source: Source, done: &[State]) -> Result<State> {

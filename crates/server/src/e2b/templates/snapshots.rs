@@ -28,6 +28,7 @@ pub async fn take(
 ) -> Answer<(StatusCode, Json<Value>)> {
     let name = new.name.as_deref().map(Name::parse).transpose()?;
     let details = Details { sandbox: Some(sandbox.id.clone()), ..Details::default() };
+    let _turn = sandbox.take_turn().await?;
     let build = app
         .snapshot(&sandbox.user, &sandbox.computer, name.as_ref(), details, new.memory.unwrap_or(true))
         .await?;
