@@ -8,6 +8,7 @@ from typing import Any
 
 import pytest
 from e2b import BuildException, BuildInfo, Sandbox, Template, TemplateException, wait_for_file, wait_for_url
+from e2b.template.main import TemplateBuilder
 
 import oci
 from oci import Hub, Layer
@@ -27,6 +28,10 @@ def hub(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Hub]:
         yield hub
 
 
+def base() -> TemplateBuilder:
+    return Template().from_base_image()
+
+
 def build(template: Any, name: str, **options: Any) -> tuple[BuildInfo, str]:
     log: list[str] = []
     built = Template.build(template, name, on_build_logs=lambda entry: log.append(entry.message), **options)
@@ -42,9 +47,10 @@ def test_steps_are_cached_and_the_start_command_is_running(hub: Hub, fresh: Fres
     (tmp_path / "site/deep").mkdir(parents=True)
     (tmp_path / "site/deep/page.txt").write_text("page\n")
     (tmp_path / "site/link").symlink_to("deep/page.txt")
-    fetch = "curl -s https://auth.test/token?"
+    fetch = "curl -s https://auth.test/token?a"
     template = (
         Template(file_context_path=tmp_path)
+        .from_base_image()
         .copy("site/*", "www")
         .copy("site/link", "/etc/", user="root", mode=0o600, resolve_symlinks=True)
         .set_envs({"QUOTED": "'a' \\\"b\" $(c)", "PATH": "/mine:$PATH"})
@@ -73,9 +79,9 @@ def test_steps_are_cached_and_the_start_command_is_running(hub: Hub, fresh: Fres
 
 def test_a_step_can_skip_the_cache(fresh: Fresh) -> None:
     step = "date +%s%N >>marks"
-    build(Template().run_cmd(step).run_cmd(step), "marks")
+    build(base().run_cmd(step).run_cmd(step), "marks")
     before = lines(fresh("marks"), "cat marks")
-    build(Template().run_cmd(step).skip_cache().run_cmd(step), "marks")
+    build(base().run_cmd(step).skip_cache().run_cmd(step), "marks")
     after = lines(fresh("marks"), "cat marks")
     assert before[0] == after[0] and before[1] != after[1]
 
@@ -105,10 +111,10 @@ def test_a_failure_names_its_cause_and_its_step(hub: Hub) -> None:
     for template, step, cause in [
         (Template().from_image("nothing"), "base", "404 Not Found"),
         (Template().from_template("nothing"), "base", "no image named"),
-        (Template().set_envs({"A": "b"}).run_cmd("echo why; exit 7"), "2", "exit status 7:\nwhy"),
-        (Template().run_cmd("id", user="nobody2"), "1", "invalid username: 'nobody2'"),
-        (Template().set_user("; exit 1"), "1", "cannot be the name of a user"),
-        (Template().set_start_cmd("./missing", "sleep 60"), "1", "ended with status 127"),
+        (base().set_envs({"A": "b"}).run_cmd("echo why; exit 7"), "2", "exit status 7:\nwhy"),
+        (base().run_cmd("id", user="nobody2"), "1", "invalid username: 'nobody2'"),
+        (base().set_user("; exit 1"), "1", "cannot be the name of a user"),
+        (base().set_start_cmd("./missing", "sleep 60"), "1", "ended with status 127"),
     ]:
         with pytest.raises(BuildException, match=cause):
             build(template, "broken")
@@ -116,12 +122,12 @@ def test_a_failure_names_its_cause_and_its_step(hub: Hub) -> None:
         status = api("GET", f"/templates/{latest['templateID']}/builds/{latest['buildID']}/status")[1]
         assert (status["status"], status["reason"]["step"]) == ("error", step)
     with pytest.raises(BuildException, match="256 MiB"):
-        build(Template(), "broken", memory_mb=1)
+        build(base(), "broken", memory_mb=1)
     assert api("PUT", "/template-uploads/00")[0] == 401
 
 
 def test_another_user_has_none_of_it(other_key: str) -> None:
-    built, other = build(Template(), "own")[0], other_key
+    built, other = build(base(), "own")[0], other_key
     assert api("PATCH", "/v2/templates/own", {"public": True})[0] == 200
     assert api("GET", "/templates", key=other) == api("GET", "/snapshots", key=other) == (200, [])
     own, its_build = f"/templates/{built.template_id}", f"/builds/{built.build_id}"
@@ -134,7 +140,7 @@ def test_another_user_has_none_of_it(other_key: str) -> None:
 
 
 def test_tags_name_builds(fresh: Fresh) -> None:
-    one, two = (build(Template().set_envs({"V": tag}), f"tagged:{tag}")[0] for tag in ["one", "two"])
+    one, two = (build(base().set_envs({"V": tag}), f"tagged:{tag}")[0] for tag in ["one", "two"])
     assert Template.assign_tags("tagged:one", ["default", "stable"]).build_id == one.build_id
     Template.assign_tags("team/tagged:two", "stable")
     Template.remove_tags("tagged", ["one"])
