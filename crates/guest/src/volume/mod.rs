@@ -11,12 +11,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use roost_sys::namespace::{UnshareFlags, unshare};
 use roost_wire::channel::Stream;
 use roost_wire::volume::{self, MAX_TRANSFER, Mount, RACK, Request};
 use roost_wire::{Context, Error, Result};
 use rustix::fs::{FileType, Mode, OFlags};
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, UnmountFlags};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, oneshot};
 
 use self::relay::Relay;
 use crate::boot::Platform;
@@ -33,6 +34,7 @@ struct Mounted {
     mount: Mount,
     /// The path, with links resolved.
     at: PathBuf,
+    parent: OwnedFd,
     relay: Option<Arc<Relay>>,
 }
 
@@ -71,20 +73,15 @@ impl Volumes {
     async fn mount(&self, wanted: Vec<Mount>) -> Result<()> {
         let (mut slots, mut outcome) = (self.slots.lock().await, Ok(()));
         for (number, slot) in slots.iter_mut().enumerate() {
-            if let Some(Mounted { at, relay, .. }) =
-                slot.take_if(|old| Some(&old.mount) != wanted.get(number))
-            {
-                // First, so that whoever waits for an answer gets an error.
-                drop(relay);
-                let _ = mount::unmount(&at, UnmountFlags::DETACH);
+            if let Some(old) = slot.take_if(|old| Some(&old.mount) != wanted.get(number)) {
+                let _ = apart(move || old.remove()).await;
             }
         }
         for (number, mount) in wanted.into_iter().enumerate().take(volume::SLOTS) {
             if slots[number].is_none() {
                 let taken: Vec<_> = slots.iter().flatten().map(|mounted| mounted.at.clone()).collect();
                 let (platform, what) = (self.platform, format!("cannot mount a volume at {}", mount.path));
-                // The tenant decides where the path leads, so nothing there may block the agent.
-                match tokio::task::spawn_blocking(move || place(platform, number, mount, &taken)).await? {
+                match apart(move || Mounted::new(platform, number, mount, &taken)).await {
                     Ok(mounted) => slots[number] = Some(mounted),
                     Err(error) => outcome = Err(error).context(what),
                 }
@@ -94,25 +91,48 @@ impl Volumes {
     }
 }
 
-fn place(platform: Platform, slot: usize, mount: Mount, taken: &[PathBuf]) -> Result<Mounted> {
-    let at = mountpoint(Path::new(&mount.path), taken)?;
-    if platform == Platform::Sandbox {
-        mount::mount_bind(format!("{RACK}/{slot}"), &at)?;
-        return Ok(Mounted { mount, at, relay: None });
+/// The tenant decides where paths lead, and may change that at any moment. So they are followed on a
+/// thread that may block, and that holds on to what it has checked as its own working directory.
+async fn apart<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    let (runtime, (done, outcome)) = (tokio::runtime::Handle::current(), oneshot::channel());
+    std::thread::Builder::new().spawn(move || {
+        let _entered = runtime.enter();
+        let _ = done.send(unshare(UnshareFlags::FS).map_err(Error::from).and_then(|()| work()));
+    })?;
+    outcome.await?
+}
+
+impl Mounted {
+    fn new(platform: Platform, slot: usize, mount: Mount, taken: &[PathBuf]) -> Result<Self> {
+        let at = mountpoint(Path::new(&mount.path), taken)?;
+        std::env::set_current_dir(&at)?;
+        if std::env::current_dir()? != at {
+            return Err(Error::invalid("it was moved meanwhile"));
+        }
+        let parent = rustix::fs::open("..", OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
+        if platform == Platform::Sandbox {
+            mount::mount_bind(format!("{RACK}/{slot}"), ".")?;
+            return Ok(Self { mount, at, parent, relay: None });
+        }
+        let device = open_fuse().context("cannot open the FUSE device")?;
+        let options = std::ffi::CString::new(format!(
+            "fd={},rootmode=40000,user_id=0,group_id=0,allow_other,default_permissions,max_read={MAX_TRANSFER}",
+            device.as_raw_fd()
+        ))?;
+        let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOATIME;
+        mount::mount("volume", ".", "fuse", flags, &*options)?;
+        Ok(Self { mount, at, parent, relay: Some(Arc::new(Relay::new(device)?)) })
     }
-    let device = open_fuse().context("cannot open the FUSE device")?;
-    let options = std::ffi::CString::new(format!(
-        "fd={},rootmode=40000,user_id=0,group_id=0,allow_other,default_permissions,max_read={MAX_TRANSFER}",
-        device.as_raw_fd()
-    ))?;
-    mount::mount(
-        "volume",
-        &at,
-        "fuse",
-        MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOATIME,
-        &*options,
-    )?;
-    Ok(Mounted { mount, at, relay: Some(Arc::new(Relay::new(device)?)) })
+
+    fn remove(self) -> Result<()> {
+        // First, so that whoever waits for an answer gets an error.
+        drop(self.relay);
+        rustix::process::fchdir(self.parent)?;
+        Ok(mount::unmount(
+            self.at.file_name().unwrap_or_default(),
+            UnmountFlags::DETACH | UnmountFlags::NOFOLLOW,
+        )?)
+    }
 }
 
 /// Makes the folder one step at a time, so that no step is taken into a volume that nobody serves yet.

@@ -150,7 +150,7 @@ impl Driver {
         match self.machine()?.mount_volumes().await {
             Err(error) if self.record.state == State::Creating => return Err(error),
             // Whoever has put something in a volume's way still needs a way in.
-            Err(error) => tracing::warn!("{name}: {error:?}"),
+            Err(error) => tracing::warn!("{name}: {:?}", error.message),
             Ok(()) => {}
         }
         Ok(times)

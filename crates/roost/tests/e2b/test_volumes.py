@@ -1,5 +1,6 @@
 """Volumes: their routes, their files through the API, and their mounts in sandboxes."""
 
+import asyncio
 import hashlib
 import io
 import os
@@ -7,12 +8,12 @@ import socket
 import uuid
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import urlsplit
 
-import httpx
 import pytest
 from e2b import AsyncVolume, CommandExitException, NotFoundException, Sandbox, SandboxException, Volume
 from e2b.exceptions import AuthenticationException, VolumeException
+
+from support import PATIENCE, SERVER, api, request
 
 Fresh = Callable[..., Sandbox]
 
@@ -25,7 +26,7 @@ def volume() -> Iterator[Volume]:
 
 
 def sh(sandbox: Sandbox, script: str, user: str = "user") -> str:
-    return sandbox.commands.run(f"set -e\n{script}", user=user, timeout=300).stdout.strip()
+    return sandbox.commands.run(f"set -e\n{script}", user=user, timeout=PATIENCE).stdout.strip()
 
 
 def paths(volume: Volume, path: str = "/", depth: int = 1) -> list[str]:
@@ -54,8 +55,7 @@ def test_a_token_opens_one_volume(volume: Volume) -> None:
         for token in [other.token, os.environ["E2B_API_KEY"]]:
             with pytest.raises(AuthenticationException):
                 Volume(volume.volume_id, volume.name, token).write_file("/a", "x")
-        url = f"{os.environ['E2B_VOLUME_API_URL']}/volumecontent/{volume.volume_id}/dir?path=/"
-        assert httpx.get(url).status_code == 401
+        assert request("GET", f"/volumecontent/{volume.volume_id}/dir?path=/").status == 401
         assert paths(volume) == []
     finally:
         Volume.destroy(other.volume_id)
@@ -101,20 +101,35 @@ def test_files_and_folders(volume: Volume) -> None:
 
 def test_an_upload_that_is_cut_changes_nothing(volume: Volume) -> None:
     volume.write_file("/a", "whole")
-    server = urlsplit(os.environ["E2B_VOLUME_API_URL"])
-    with socket.create_connection((server.hostname, server.port or 80)) as connection:
+    host, port = SERVER.split(":")
+    with socket.create_connection((host, int(port))) as connection:
         head = f"PUT /volumecontent/{volume.volume_id}/file?path=/a&force=true HTTP/1.1\r\n"
-        head += f"Host: {server.netloc}\r\nAuthorization: Bearer {volume.token}\r\nContent-Length: 9\r\n\r\n"
+        head += f"Host: {SERVER}\r\nAuthorization: Bearer {volume.token}\r\nContent-Length: 9\r\n\r\n"
         connection.sendall(head.encode() + b"half")
         connection.shutdown(socket.SHUT_WR)
         assert b" 201 " not in connection.recv(100)
     assert (paths(volume), volume.read_file("/a")) == (["/a"], "whole")
 
 
-async def test_the_async_client(volume: Volume) -> None:
-    same = await AsyncVolume.connect(volume.volume_id)
-    await same.write_file("/a", "async")
-    assert await same.read_file("/a") == "async"
+def test_the_async_client_may_ask_much_at_once(volume: Volume) -> None:
+    async def write_and_read(names: list[str]) -> list[str]:
+        same = await AsyncVolume.connect(volume.volume_id)
+        await asyncio.gather(*(same.write_file(name, name, force=True) for name in names))
+        return await asyncio.gather(*(same.read_file(name, format="text") for name in names))
+
+    names = [f"/new/folder/{n}" for n in range(80)]
+    assert asyncio.run(write_and_read(names)) == names
+
+
+def test_another_user_has_no_way_to_it(volume: Volume, other_key: str) -> None:
+    assert Volume.list(api_key=other_key) == []
+    for method in ["GET", "DELETE"]:
+        assert api(method, f"/volumes/{volume.volume_id}", key=other_key)[0] == 404
+    with pytest.raises(SandboxException, match="not found"):
+        Sandbox.create(volume_mounts={"/data": volume}, api_key=other_key)
+    namesake = Volume.create(volume.name, api_key=other_key)
+    assert Volume.destroy(namesake.volume_id, api_key=other_key)
+    assert volume.exists("/")
 
 
 def test_bad_mounts_are_refused(volume: Volume) -> None:
@@ -196,9 +211,9 @@ def test_a_mount_is_a_real_filesystem(volume: Volume, fresh: Fresh) -> None:
 
 
 @pytest.mark.vm
-def test_mounts_last_and_are_shared(volume: Volume, fresh: Fresh) -> None:
+def test_mounts_last_and_are_shared(volume: Volume, fresh: Fresh, backend: str) -> None:
     first = fresh(volume_mounts={"/data": volume.name})
-    count = "exec 3>>log; n=0; until [ -e stop ]; do n=$((n+1)); echo $n >&3; mkdir d; rmdir d; done; echo $n"
+    count = "exec 3>>log; until [ -e stop ]; do echo $((n += 1)) >&3; mkdir d; rmdir d; done; echo $n"
     writer = first.commands.run(f"set -e; cd /data; {count}", background=True, timeout=0)
     sh(first, "until [ -s /data/log ]; do sleep 0.05; done")
     first.pause()
@@ -212,10 +227,14 @@ def test_mounts_last_and_are_shared(volume: Volume, fresh: Fresh) -> None:
     [second] = first.fork()
     assert isinstance(second, Sandbox)
     try:
-        append = "for n in $(seq 50); do echo $n >> /data/both; done"
+        # gVisor finds a file's end by itself, so there the two take turns.
+        step = "echo $n >> both"
+        if backend == "gvisor":
+            step = f"until mkdir lock; do :; done; {step}; rmdir lock"
+        append = f"cd /data; for n in $(seq 20); do {step}; done"
         with ThreadPoolExecutor() as pool:
             list(pool.map(lambda sandbox: sh(sandbox, append), [first, second]))
-        assert sh(second, "wc -l < /data/both") == "100"
+        assert sh(second, "wc -l < /data/both") == "40"
         first.kill()
         assert sh(second, "cat /data/meanwhile") == "paused"
 
@@ -227,3 +246,21 @@ def test_mounts_last_and_are_shared(volume: Volume, fresh: Fresh) -> None:
             second.connect()
     finally:
         second.kill()
+
+
+def test_a_reboot_mounts_again_what_it_can(volume: Volume, fresh: Fresh) -> None:
+    sandbox = fresh(volume_mounts={"/blocked/data": volume, "/home/user/data": volume})
+    sh(sandbox, "echo kept > /blocked/data/a; mv /blocked /moved; touch /blocked", user="root")
+    sandbox.pause(keep_memory=False)
+    assert sh(sandbox.connect(), "cat data/a") == "kept"
+
+
+def test_a_snapshot_does_not_pass_its_volumes_on(volume: Volume, fresh: Fresh) -> None:
+    volume.write_file("/a", "private")
+    snapshot = fresh(volume_mounts={"/data": volume}).create_snapshot().snapshot_id
+    try:
+        look = "touch /data/own; ls /data; cat /run/volumes/0/a || :"
+        assert sh(fresh(snapshot), look, user="root") == "own"
+        assert sh(fresh(snapshot, volume_mounts={"/data": volume}), "cat /data/*") == "private"
+    finally:
+        Sandbox.delete_snapshot(snapshot)

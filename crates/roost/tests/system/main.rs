@@ -34,3 +34,4 @@ mod phone;
 mod resources;
 mod stock;
 mod support;
+mod volumes;
