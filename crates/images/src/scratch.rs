@@ -7,9 +7,17 @@ use roost_wire::Result;
 
 use crate::cache::{Artifact, Cache};
 
-/// What a guest needs in order to boot, each with its mode.
-const FOLDERS: [(&str, u32); 6] =
-    [("", 0o755), ("dev", 0o755), ("proc", 0o755), ("run", 0o755), ("sys", 0o755), ("tmp", 0o1777)];
+/// What a guest needs in order to boot, each with its mode. Made by the host, they would not be its root's.
+const FOLDERS: [(&str, u32); 8] = [
+    ("", 0o755),
+    ("dev", 0o755),
+    ("opt", 0o755),
+    ("opt/roost", 0o755),
+    ("proc", 0o755),
+    ("run", 0o755),
+    ("sys", 0o755),
+    ("tmp", 0o1777),
+];
 
 impl Cache {
     pub fn scratch(&self) -> Result<Artifact> {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 pub use self::stack::{Order, SCRATCH, Settings, Stack, Start, Stock, reference};
 pub use self::words::{expand, expand_text, split_words};
 
-crate::computer::spelled_as_json!(Status, Level);
+crate::computer::spelled_as_json!(Status);
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Image {
@@ -169,5 +169,4 @@ pub enum Level {
     Output,
     Info,
     Warn,
-    Error,
 }

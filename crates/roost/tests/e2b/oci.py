@@ -70,6 +70,8 @@ def debian() -> Layer:
     })
     for name in ["bin", "lib", "lib64"]:
         layer.folder(f"usr/{name}").link(name, f"usr/{name}")
+    for name in [".", "dev", "etc", "opt", "proc", "run", "sys", "tmp"]:
+        layer.folder(name, mode=0o1777 if name == "tmp" else 0o755)
     layer.folder("home/app", uid=1000, gid=1000).link("etc/resolv.conf", "../run/systemd/resolv.conf")
     programs = [f"/bin/{name}" for name in "bash sh cat id ls stat sleep".split()]
     libraries = re.findall(r"(/\S+) \(0x", subprocess.check_output(["ldd", *programs], text=True))

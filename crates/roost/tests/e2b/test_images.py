@@ -56,7 +56,6 @@ def hub(tmp_path_factory: pytest.TempPathFactory, small: Path) -> Iterator[Hub]:
         yield hub
 
 
-@pytest.mark.vm
 def test_an_image_is_its_layers_in_order_with_its_defaults(hub: Hub, tmp_path: Path) -> None:
     lower = Layer({"gone": "", "opaque/old": "", "opaque/deep/old": "", "was-file": "", "was-folder/x": ""})
     lower.add("target", b"untouched\n").link("was-link", "/target")
@@ -69,7 +68,8 @@ def test_an_image_is_its_layers_in_order_with_its_defaults(hub: Hub, tmp_path: P
     ok("image", "import", "app", "private/app:1", "--login", "someone", stdin=oci.PASSWORD + "\n")
     assert hub.downloads and not any(shown for _, shown in hub.downloads)
     script = """echo $A $PATH $(id -u):$(id -g) $PWD; stat -c '%h %u %a %Y' b; cat b /target /was-link
-                find /opaque | xargs; [ ! -e /gone ]; [ -d /was-file ]; [ -f /was-folder ]; [ ! -e /dev/sda ]"""
+                find /opaque | xargs; [ ! -e /gone ]
+                [ -d /was-file ]; [ -f /was-folder ]; [ ! -e /dev/sda ]"""
     assert inside("app", script) == [
         "b=c /odd:/bin 7:8 /srv",
         "2 7 4750 1700000000",
@@ -90,7 +90,7 @@ def test_archives_and_registries_give_one_image(hub: Hub, small: Path, tmp_path:
         assert "cached" in ok("image", "import", "same", source)
     ok("image", "prune")
     assert "cached" not in ok("image", "import", "same:v2", tmp_path / "saved.tgz")
-    assert inside("same:v2", "whoami; pwd; command -v bash sudo || echo neither") == ["root", "/root", "neither"]
+    assert inside("same:v2", "whoami; pwd; which bash sudo || echo none") == ["root", "/root", "none"]
 
     def listed() -> dict[str, str]:
         return {image["name"]: image["kind"] for image in json.loads(ok("--json", "image", "ls"))}
@@ -158,10 +158,11 @@ def test_a_dockerfile_is_followed_and_cached(hub: Hub, tmp_path: Path) -> None:
     write(tmp_path, {"Dockerfile": DOCKERFILE, ".dockerignore": ignored, **files})
     (tmp_path / "src/link").symlink_to("/etc/hostname")
     (tmp_path / "packed.tar.gz").write_bytes(gzip.compress(Layer({"in/side": ""}).finish()))
-    build = ["image", "build", "web", tmp_path, "--build-arg", "FROM=alpine", "--build-arg", "GREETING=it's $A"]
+    build = ["image", "build", "web", tmp_path, "--build-arg=FROM=alpine", "--build-arg=GREETING=it's $A"]
     ok(*build, "--memory", "512M")
-    script = """hi.sh; echo "[$GREETING]" $(id -u) $PWD; find all /unpacked | sort | xargs; readlink all/src/link
-                stat -c '%u %a' bin/hi.sh carried.txt; wget -qO- 127.0.0.1:8000; [ ! -e /bin/vi ]
+    script = """hi.sh; echo "[$GREETING]" $(id -u) $PWD; find all /unpacked | sort | xargs
+                readlink all/src/link; [ ! -e /bin/vi ]
+                stat -c '%u %a' bin/hi.sh carried.txt; wget -qO- 127.0.0.1:8000
                 echo $(($(awk '/MemTotal/ {print $2}' /proc/meminfo) < 600000)); cat mark"""
     *seen, mark = inside("web", script)
     assert seen == [
@@ -181,7 +182,6 @@ def test_a_dockerfile_is_followed_and_cached(hub: Hub, tmp_path: Path) -> None:
     assert inside("web", "cat mark /moved") == [mark, "1"]
 
 
-@pytest.mark.vm
 def test_an_image_builds_on_another_and_on_base(tmp_path: Path) -> None:
     first = "FROM base\nRUN whoami >/one && rm /usr/bin/jq\nRUN mv /usr/share/git-core /moved && echo 2 >/one"
     ok("image", "build", "first", write(tmp_path, {"Dockerfile": first}))
@@ -205,5 +205,6 @@ def test_a_dockerfile_that_cannot_be_built_says_why(hub: Hub, tmp_path: Path) ->
         ("ENV A=${B%c}", "is not supported"),
         ("FLY away", "line 2"),
     ]:
-        assert cause in refusal("image", "build", "bad", write(context, {"Dockerfile": f"FROM alpine\n{line}\n"}))
+        write(context, {"Dockerfile": f"FROM alpine\n{line}\n"})
+        assert cause in refusal("image", "build", "bad", context)
     assert "no finished build" in refusal("create", "trial", "--image", "bad")

@@ -65,7 +65,8 @@ def test_steps_are_cached_and_the_start_command_is_running(hub: Hub, fresh: Fres
     first, second = fresh("served"), fresh("served", envs={"QUOTED": "own"})
     assert (first.get_info().cpu_count, first.get_info().memory_mb) == (1, 512)
     script = 'curl -s 127.0.0.1:8000/link; echo "$QUOTED" ${PATH%%:*} $PWD; stat -c "%U %a" ~/www . /etc/link'
-    assert lines(first, script) == ["page", "'a' \\\"b\" $(c) /mine /srv/app", "user 755", "user 755", "root 600"]
+    seen = lines(first, script)
+    assert seen == ["page", "'a' \\\"b\" $(c) /mine /srv/app", "user 755", "user 755", "root 600"]
     assert lines(second, "echo $QUOTED; jq -r .token step start") == ["own", "guest", "guest"]
     mark, started = lines(first, "cat mark started")
     assert lines(second, "cat started") == [started]
@@ -74,7 +75,8 @@ def test_steps_are_cached_and_the_start_command_is_running(hub: Hub, fresh: Fres
     assert "already cached" in log and "\nfrom a step" not in log
     assert lines(fresh("served:again"), "cat mark") == [mark]
     build(Template().from_template("served").set_user("newcomer"), "child")
-    assert lines(fresh("child"), "whoami; cat mark; curl -s 127.0.0.1:8000/link") == ["newcomer", mark, "page"]
+    seen = lines(fresh("child"), "whoami; cat mark; curl -s 127.0.0.1:8000/link")
+    assert seen == ["newcomer", mark, "page"]
 
 
 def test_a_step_can_skip_the_cache(fresh: Fresh) -> None:
@@ -98,15 +100,14 @@ def test_an_image_keeps_its_environment_user_and_folder(hub: Hub, fresh: Fresh) 
 
 @pytest.mark.vm
 def test_an_image_without_bash_works(hub: Hub, fresh: Fresh) -> None:
-    template = Template().from_alpine_image("3").set_start_cmd("touch up; exec sleep 9999", wait_for_file("up"))
-    build(template, "musl")
+    template = Template().from_alpine_image("3")
+    build(template.set_start_cmd("touch up; exec sleep 9999", wait_for_file("up")), "musl")
     sandbox = fresh("musl")
     sandbox.files.write("note", "written\n")
     seen = lines(sandbox, "whoami; cat ~/note; pidof sleep | wc -w; cat /asked")
-    assert seen == ["user", "written", "1", "add --quiet bash ca-certificates curl iproute2 procps sudo"]
+    assert seen == ["user", "written", "1", "add --quiet bash curl iproute2 procps sudo"]
 
 
-@pytest.mark.old
 def test_a_failure_names_its_cause_and_its_step(hub: Hub) -> None:
     for template, step, cause in [
         (Template().from_image("nothing"), "base", "404 Not Found"),
@@ -146,14 +147,16 @@ def test_tags_name_builds(fresh: Fresh) -> None:
     Template.remove_tags("tagged", ["one"])
     tags = {tag.tag: tag.build_id for tag in Template.get_tags(one.template_id)}
     assert tags == {"default": one.build_id, "stable": two.build_id, "two": two.build_id}
-    assert [lines(fresh(name), "echo $V") for name in [one.template_id, "tagged:stable"]] == [["one"], ["two"]]
+    assert lines(fresh(one.template_id), "echo $V") == ["one"]
+    assert lines(fresh("tagged:stable"), "echo $V") == ["two"]
     with pytest.raises(TemplateException, match="cannot be the tag"):
         Template.assign_tags("tagged:two", "a:")
 
     info = Template.get_info("tagged")
     assert (info.template_id, info.build_count, info.spawn_count) == (one.template_id, 2, 2)
     assert one.template_id in [each.template_id for each in Template.list().next_items()]
-    assert [each.build_id for each in Template.list_builds("tagged", tags=["two"]).next_items()] == [two.build_id]
+    builds = Template.list_builds("tagged", tags=["two"]).next_items()
+    assert [each.build_id for each in builds] == [two.build_id]
     assert Template.exists("base") and Template.get_info("base").template_id == "base"
     assert Template.delete("tagged") and not Template.delete("tagged") and not Template.exists("tagged")
 
@@ -165,9 +168,11 @@ def test_the_command_line_builds_lists_publishes_and_deletes(hub: Hub, fresh: Fr
         return ran.stdout
 
     def listed() -> list[bool]:
-        return [each["public"] for each in json.loads(e2b("list", "-f", "json")) if each["aliases"] == ["typed"]]
+        templates = json.loads(e2b("list", "-f", "json"))
+        return [each["public"] for each in templates if each["aliases"] == ["typed"]]
 
-    (tmp_path / "e2b.Dockerfile").write_text("FROM alpine:3\nCOPY . /copied\nCOPY note /renamed\nRUN id -un >/by\n")
+    dockerfile = "FROM alpine:3\nCOPY . /copied\nCOPY note /renamed\nRUN id -un >/by\n"
+    (tmp_path / "e2b.Dockerfile").write_text(dockerfile)
     (tmp_path / "note").write_text("noted\n")
     e2b("create", "typed", "--cmd", "touch up", "--ready-cmd", "test -f up")
     seen = lines(fresh("typed"), "cat /copied/note /renamed /by; whoami; ls")

@@ -172,7 +172,7 @@ async fn build(
             let mark = match line.level {
                 Level::Output => "    ",
                 Level::Info => "",
-                Level::Warn | Level::Error => "warning: ",
+                Level::Warn => "warning: ",
             };
             eprintln!("{mark}{}", inert(&line.text));
         }

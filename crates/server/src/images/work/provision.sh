@@ -6,10 +6,10 @@ has bash && has sudo && has curl && has ss && has pgrep && exit
 set -e
 if has apt-get; then
     apt-get -qq -o Acquire::Retries=0 update
-    DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends \
-        bash ca-certificates curl iproute2 procps sudo
+    # Not ca-certificates: the gateway's is already trusted, and on gVisor they would take a minute.
+    DEBIAN_FRONTEND=noninteractive apt-get -qq install --no-install-recommends bash curl iproute2 procps sudo
 elif has apk; then
-    apk add --quiet bash ca-certificates curl iproute2 procps sudo
+    apk add --quiet bash curl iproute2 procps sudo
 elif has dnf || has microdnf || has yum; then
     # A minimal build of curl may be there, and would conflict.
     has curl || set -- curl

@@ -1,12 +1,13 @@
 //! Following a recipe. Each step that changes files runs in a new builder, and its result is cached
 //! under a hash of the disks that it started from and of all that it was told.
 
+mod sources;
+
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::TryStreamExt;
 use roost_api::computer::{Backend, Changes};
-use roost_api::image::{self, Level, Order, Recipe, SCRATCH, Source, Stack, Start};
+use roost_api::image::{self, Level, Order, Recipe, Stack, Start};
 use roost_api::node::{Info, Request};
 use roost_wire::guest::{Command, DEFAULT_USER};
 use roost_wire::{Context, Error, Kind, Result};
@@ -14,8 +15,8 @@ use serde::Serialize;
 
 use super::builder::{Builder, as_root, own};
 use super::builds::{Manner, Running};
-use super::names::Name;
-use super::oci::{self, Oci};
+
+use super::oci;
 use super::steps::{Input, State, Task};
 use crate::App;
 use crate::db::User;
@@ -102,103 +103,6 @@ impl<'a> Work<'a> {
             );
         }
         Ok(stack)
-    }
-
-    async fn begin(&self, source: Source, done: &[State]) -> Result<State> {
-        let (app, user) = (self.app, self.user);
-        let oci = match source {
-            Source::Stage(number) => return State::of_stage(done, number).cloned(),
-            Source::Image(name) => return self.begin_with_own(&Name::to_find(&name)?).await,
-            Source::Either { reference, .. } if self.is_own(&reference).await? => {
-                return self.begin_with_own(&Name::parse(&reference)?).await;
-            }
-            Source::Either { reference, login } | Source::Registry { reference, login } => {
-                self.say(Level::Info, format_args!("FROM {reference}"));
-                Oci::pull(app, &reference, login).await.context(format_args!("cannot pull {reference}"))?
-            }
-            Source::Archive(key) => {
-                Oci::read(app.images.uploads.find(user, &key)?).await.context("cannot read the archive")?
-            }
-        };
-        let mut state = State::new(self.describe(SCRATCH).await?, self.manner);
-        state.settings.defaults = oci.defaults.clone();
-        state.stack = self.unpack(&state.stack, oci).await?;
-        if self.manner == Manner::E2b {
-            let install = Command {
-                timeout_ms: Some(600_000),
-                env: state.settings.defaults.env.clone(),
-                ..as_root(&["/bin/sh", "-c", include_str!("provision.sh")])
-            };
-            self.say(Level::Info, "installing what sandboxes expect");
-            match self.apply(&state.stack, vec![install.into()], false).await {
-                Ok(stack) => state.stack = stack,
-                Err(error) => self.say(Level::Warn, format_args!("going on without it: {error}")),
-            }
-        }
-        self.with_user(state).await
-    }
-
-    async fn is_own(&self, reference: &str) -> Result<bool> {
-        let Some(name) = Name::parse(reference).ok().filter(|_| !reference.contains('/')) else {
-            return Ok(false);
-        };
-        let images = self.app.db.images(self.user, Some(&name.image)).await?;
-        Ok(images.iter().any(|image| image.tagged(name.tag.as_deref()).is_ok())
-            || self.app.is_stock(&name.image).await?)
-    }
-
-    async fn begin_with_own(&self, name: &Name) -> Result<State> {
-        self.say(Level::Info, format_args!("FROM {name}"));
-        let turn = self.app.images.sweeping.lock().await;
-        let (found, build) = self.app.look_up(self.user, name).await?;
-        self.running.claimed.lock().extend(build);
-        drop(turn);
-        self.with_user(State::new(self.describe(&found.for_node).await?, self.manner)).await
-    }
-
-    /// Only stock images are known to have roost's usual user.
-    async fn with_user(&self, mut state: State) -> Result<State> {
-        match self.manner {
-            _ if state.stack.stock != SCRATCH => {}
-            Manner::Docker => drop(state.settings.defaults.user.get_or_insert_with(|| "root".into())),
-            Manner::E2b => {
-                state.stack = self
-                    .apply(&state.stack, vec![own(&["layer", "admin", DEFAULT_USER]).into()], false)
-                    .await?
-            }
-        }
-        Ok(state)
-    }
-
-    /// A stock image may have to be built first.
-    async fn describe(&self, image: &str) -> Result<Stack> {
-        let report = async {
-            loop {
-                tokio::time::sleep(Duration::from_secs(3)).await;
-                self.app.stock_images().await?.progress.iter().for_each(|line| self.say(Level::Output, line));
-            }
-        };
-        tokio::select! { stack = self.app.about_images(Order::Describe(image.to_owned())) => stack, failed = report => failed }
-    }
-
-    async fn unpack(&self, scratch: &Stack, mut oci: Oci) -> Result<Stack> {
-        let (layers, log) = (oci.layers.clone(), &self.running.log);
-        let hash = self.hash(scratch, &layers.iter().map(|layer| &layer.content).collect::<Vec<_>>())?;
-        if let Some(stack) = self.cached(&hash).await? {
-            return Ok(stack);
-        }
-        let builder = Builder::start(self.app, self.user, scratch, &self.size).await?;
-        let fill = async {
-            for (number, layer) in (1..).zip(&layers) {
-                self.say(Level::Info, format_args!("unpacking layer {number} of {}", layers.len()));
-                let unpack =
-                    async { builder.run(own(&["layer", "unpack"]), Some(oci.open(layer).await?), log).await };
-                unpack.await.context(format_args!("cannot unpack layer {number}"))?;
-            }
-            builder.run(own(&["layer", "keep-path"]), None, log).await
-        };
-        let filled = fill.await;
-        self.keep(builder, filled, &hash).await
     }
 
     async fn apply(&self, parent: &Stack, tasks: Vec<Task>, force: bool) -> Result<Stack> {
