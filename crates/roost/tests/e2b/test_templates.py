@@ -20,7 +20,7 @@ Fresh = Callable[..., Sandbox]
 @pytest.fixture(scope="module")
 def hub(tmp_path_factory: pytest.TempPathFactory) -> Iterator[Hub]:
     with oci.serve(tmp_path_factory.mktemp("registry")) as hub:
-        config = {"Env": ["PATH=/tools:/usr/bin", "KIND=glibc"], "User": "app", "WorkingDir": "/home"}
+        config = {"Env": ["PATH=/tools:/usr/bin", "KIND=glibc"], "User": "app", "WorkingDir": "/new"}
         hub.push(oci.layout(tmp_path_factory.mktemp("ubuntu"), [oci.debian()], **config), "private/ubuntu")
         # No package can be had here, so this manager only tells what it was asked for.
         manager = Layer().add("sbin/apk", b'#!/bin/sh\necho "$@" >/asked\n', mode=0o755)
@@ -94,7 +94,7 @@ def test_an_image_keeps_its_environment_user_and_folder(hub: Hub, fresh: Fresh) 
     sandbox = fresh("glibc")
     script = "echo $KIND $PATH $PWD $(id -un) ${BASH_VERSION:+bash}; cat ~/by /etc/resolv.conf; id user"
     seen = lines(sandbox, script)
-    assert seen[:3] == ["glibc /tools:/usr/bin /home app bash", "app", "nameserver 192.0.2.1"]
+    assert seen[:3] == ["glibc /tools:/usr/bin /new app bash", "app", "nameserver 192.0.2.1"]
     assert seen[-1] == "uid=1001(user) gid=1001(user) groups=1001(user),27(sudo)"
 
 

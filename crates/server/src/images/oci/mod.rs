@@ -129,6 +129,9 @@ impl Oci {
                     .collect::<Result<_>>()?;
                 return Self::with_configuration(store, &checked(configuration.digest)?, layers).await;
             }
+            if manifest.manifests.iter().filter(|image| image.platform.is_none()).count() > 1 {
+                return Err(Error::invalid("it holds several images").hint("save one by itself"));
+            }
             let mut listed = manifest.manifests.into_iter();
             let ours = listed.find(|image| image.platform.as_ref().is_none_or(Platform::is_ours));
             let ours =

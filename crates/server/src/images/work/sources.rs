@@ -93,7 +93,9 @@ impl Work<'_> {
 
     async fn unpack(&self, scratch: &Stack, mut oci: Oci) -> Result<Stack> {
         let (layers, log) = (oci.layers.clone(), &self.running.log);
-        let hash = self.hash(scratch, &layers.iter().map(|layer| &layer.content).collect::<Vec<_>>())?;
+        let cwd = oci.defaults.cwd.clone().unwrap_or_else(|| "/".into());
+        let contents: Vec<_> = layers.iter().map(|layer| &layer.content).collect();
+        let hash = self.hash(scratch, &(contents, &cwd))?;
         if let Some(stack) = self.cached(&hash).await? {
             return Ok(stack);
         }
@@ -105,6 +107,8 @@ impl Work<'_> {
                     async { builder.run(own(&["layer", "unpack"]), Some(oci.open(layer).await?), log).await };
                 unpack.await.context(format_args!("cannot unpack layer {number}"))?;
             }
+            // An image may name a working directory that it does not have.
+            builder.run(own(&["layer", "folder", "root", &cwd]), None, log).await?;
             builder.run(own(&["layer", "keep-path"]), None, log).await
         };
         let filled = fill.await;
