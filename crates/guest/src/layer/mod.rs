@@ -14,8 +14,6 @@ use roost_wire::{Context, Error, Result};
 
 use crate::accounts::Account;
 
-const KEEP_PATH: &str = "/etc/profile.d/00-roost-path.sh";
-
 pub fn run(args: &[&str]) -> Result<()> {
     let input = || {
         Ok::<_, Error>(BufReader::with_capacity(
@@ -45,11 +43,8 @@ pub fn run(args: &[&str]) -> Result<()> {
         }
         ["account", name] => accounts::add(name),
         ["admin", name] => accounts::add(name).and_then(|()| accounts::let_sudo(name)),
-        ["keep-path"] => {
-            fs::create_dir_all("/etc/profile.d")?;
-            Ok(fs::write(KEEP_PATH, include_str!("keep-path.sh"))?)
-        }
-        _ => Err(Error::invalid("usage: layer unpack|copy|folder|account|admin|keep-path ...")),
+
+        _ => Err(Error::invalid("usage: layer unpack|copy|folder|account|admin ...")),
     }
 }
 

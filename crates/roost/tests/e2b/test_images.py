@@ -102,7 +102,7 @@ def test_archives_and_registries_give_one_image(hub: Hub, small: Path, tmp_path:
 
 
 def test_a_bad_image_is_refused_and_changes_nothing(hub: Hub, tmp_path: Path) -> None:
-    ok("image", "import", "kept", "alpine")
+    ok("image", "import", "sturdy", "alpine")
     hub.push(oci.layout(tmp_path / "other", [Layer(oci.ACCOUNTS)]), "other", "--all")
     climbing = oci.layout(tmp_path / "climbing", [Layer({"a/../../outside": ""})])
     junk = write(tmp_path, {"junk.tar": "junk" * 1000}) / "junk.tar"
@@ -115,10 +115,10 @@ def test_a_bad_image_is_refused_and_changes_nothing(hub: Hub, tmp_path: Path) ->
         (junk, "not a tar"),
         (tmp_path / "missing.tar", "No such file"),
     ]:
-        assert cause in refusal("image", "import", "kept", source)
+        assert cause in refusal("image", "import", "sturdy", source)
     assert "stock image" in refusal("image", "import", "base", "alpine")
     assert "stock image" in refusal("image", "rm", "base")
-    assert inside("kept", "echo fine") == ["fine"]
+    assert inside("sturdy", "echo fine") == ["fine"]
     assert "build-" not in ok("ls")
 
 

@@ -136,7 +136,8 @@ def test_another_user_has_none_of_it(other_key: str) -> None:
     calls += f", GET {own}{its_build}/status, POST /v2{own}{its_build}, GET /templates/aliases/own"
     body = {"templateID": built.template_id, "target": "own", "tags": ["theirs"]}
     for call in f"{calls}, POST /templates/tags, POST /v2/sandboxes".split(", "):
-        assert api(*call.split(), body, key=other)[0] == 404, call
+        method, path = call.split()
+        assert api(method, path, body, key=other)[0] == 404, call
     assert api("POST", "/v2/sandboxes", {"templateID": f"base@{built.build_id}"}, key=other)[0] == 404
 
 

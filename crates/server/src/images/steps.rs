@@ -103,9 +103,8 @@ impl State {
                 None
             }
             Action::Env(pairs) => {
-                let sets_path = pairs.contains_key("PATH") && !env.contains_key("PATH");
                 self.settings.defaults.env.extend(values(pairs)?);
-                sets_path.then(|| own(&["layer", "keep-path"]))
+                None
             }
             Action::User(name) => {
                 let name = word(&name)?;

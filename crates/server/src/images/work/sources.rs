@@ -108,8 +108,7 @@ impl Work<'_> {
                 unpack.await.context(format_args!("cannot unpack layer {number}"))?;
             }
             // An image may name a working directory that it does not have.
-            builder.run(own(&["layer", "folder", "root", &cwd]), None, log).await?;
-            builder.run(own(&["layer", "keep-path"]), None, log).await
+            builder.run(own(&["layer", "folder", "root", &cwd]), None, log).await
         };
         let filled = fill.await;
         self.keep(builder, filled, &hash).await
