@@ -205,6 +205,7 @@ def test_the_async_client_and_a_pause(sandbox):
     assert asyncio.run(journey()).text == "kept"
 
 
+@pytest.mark.soak
 def test_the_server_comes_back_if_it_is_killed(sandbox):
     def answers():
         try:
@@ -214,3 +215,12 @@ def test_the_server_comes_back_if_it_is_killed(sandbox):
 
     sandbox.commands.run("pkill -KILL -f '^python3 .*server.py'", user="root")
     eventually(answers)
+
+
+@pytest.mark.soak
+def test_a_kernel_that_the_user_installs(sandbox):
+    argv = ["python3", "-m", "ipykernel_launcher", "-f", "{connection_file}"]
+    spec = {"language": "Own", "display_name": "Own", "argv": argv}
+    sandbox.files.write("/usr/local/share/jupyter/kernels/mine/kernel.json", json.dumps(spec), user="root")
+    assert printed(sandbox, "import os; print(os.environ['WHOSE'])", language="own") == "the sandbox's\n"
+    assert "set them on the sandbox" in sandbox.run_code("1", language="own", envs={"A": "b"}).error.value
