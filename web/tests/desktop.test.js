@@ -7,7 +7,6 @@ import { eventually, origin, owner, sh } from './support/server.js';
 import { story } from './support/story.js';
 
 story("a desktop's screen", async (step, browser) => {
-  await owner('POST', 'computers', { name: 'desk', image: 'desktop' });
   const phone = await Phone.paired(browser);
   const { page } = phone;
   const canvas = page.locator('.desktop-frame canvas');
@@ -15,13 +14,16 @@ story("a desktop's screen", async (step, browser) => {
     eventually(`${script} says ${text}`, async () => (await sh('desk', `${script} || true`)).includes(text));
   const shows = (colour) =>
     eventually(`the middle is ${colour}`, async () => {
-      const middle = await canvas.evaluate((it) => it.getContext('2d').getImageData(300, 400, 1, 1).data);
+      const middle = await canvas.evaluate((it) => it.getContext('2d').getImageData(350, 450, 1, 1).data);
       return colour.every((part, at) => Math.abs(part - middle[at]) < 8);
     });
   const BACKGROUND = [28, 74, 64];
 
   await step('it is shown as wide as the phone', async () => {
-    await phone.tap('Computers', /^desk/);
+    await phone.tap('Computers', 'New computer');
+    await page.getByRole('radio', { name: /^desktop/ }).check();
+    await inspect(phone, 'new-computer');
+    await phone.submit('Create', { Name: 'desk' });
     await phone.tap('Screen');
     await shows(BACKGROUND);
     assert.equal(Math.round((await canvas.boundingBox()).width), 390);
@@ -43,6 +45,7 @@ story("a desktop's screen", async (step, browser) => {
     await page.keyboard.press('Backspace');
     await page.keyboard.press('Enter');
     await says('cat typed', 'Grüße, 42 €');
+    await sh('desk', 'xdotool mousemove 900 650');
     await inspect(phone, 'screen');
     await phone.tap('Keyboard');
   });

@@ -21,6 +21,40 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/build-cache": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Forget the results of all steps */
+        delete: operations["delete_build_cache"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/builds/{build}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Describe a build, with the next lines of its log */
+        get: operations["get_builds_build"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/computers": {
         parameters: {
             query?: never;
@@ -818,6 +852,57 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/images": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the images */
+        get: operations["get_images"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/images/{image}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Delete an image or one of its tags. Its computers go on */
+        delete: operations["delete_images_image"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/images/{image}/builds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Start a build */
+        post: operations["post_images_image_builds"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/info": {
         parameters: {
             query?: never;
@@ -1252,6 +1337,24 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/uploads/{key}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Say whether an archive for a build is there */
+        get: operations["get_uploads_key"];
+        /** Store an archive for a build, for a day */
+        put: operations["put_uploads_key"];
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -1294,6 +1397,61 @@ export interface components {
         Branches: {
             /** @description A URL, or `owner/name`. */
             repository: string;
+        };
+        Build: {
+            error?: components["schemas"]["Error"] | null;
+            id: string;
+            /** @description Those that follow the number asked for. */
+            lines: components["schemas"]["BuildLine"][];
+            status: components["schemas"]["BuildStatus"];
+        };
+        /** @description A word is written as in a Dockerfile, with quotes, backslashes and variables. */
+        BuildAction: {
+            run: {
+                argv: string[];
+                user?: string | null;
+            };
+        } | {
+            copy: {
+                mode?: string | null;
+                owner?: string | null;
+                sources: components["schemas"]["Copied"][];
+                target: string;
+            };
+        } | {
+            env: {
+                [key: string]: string;
+            };
+        } | {
+            arg: {
+                [key: string]: string;
+            };
+        } | {
+            workdir: string;
+        } | {
+            user: string;
+        };
+        BuildLevel: ("info" | "warn" | "error") | "output";
+        BuildLine: {
+            /**
+             * Format: int64
+             * @description Milliseconds since 1970.
+             */
+            at: number;
+            level: components["schemas"]["BuildLevel"];
+            text: string;
+        };
+        /** @enum {string} */
+        BuildStatus: "waiting" | "building" | "ready" | "error";
+        BuildStep: {
+            action: components["schemas"]["BuildAction"];
+            /**
+             * @description Runs it even if its result is cached.
+             * @default false
+             */
+            force?: boolean;
+            /** @description What the log calls it. */
+            title: string;
         };
         /** @description The parts of a [`Spec`] that a request sets. */
         Changes: {
@@ -1444,6 +1602,19 @@ export interface components {
             name?: string | null;
         };
         ConversationStatus: ("working" | "done" | "failed") | "idle" | "needs_you";
+        Copied: {
+            upload: {
+                keeps_owners: boolean;
+                key: string;
+                path: string;
+            };
+        } | {
+            stage: {
+                path: string;
+                /** Format: uint */
+                stage: number;
+            };
+        };
         Cursor: {
             /**
              * Format: int64
@@ -1686,6 +1857,42 @@ export interface components {
             /** @description Both are empty until they are set. */
             name: string;
         };
+        Image: {
+            /** Format: uint64 */
+            created_at?: number | null;
+            kind: components["schemas"]["ImageKind"];
+            /** @description With its tag, unless that is `default`. */
+            name: string;
+            /** @description What a stock image's build last said. */
+            progress?: string | null;
+            /**
+             * Format: uint64
+             * @description The bytes that it adds to its stock image. Images may share them.
+             */
+            size: number;
+            /** @description A stock image is `waiting` until its first use. */
+            status: components["schemas"]["BuildStatus"];
+        };
+        /** @enum {string} */
+        ImageKind: "stock" | "built" | "snapshot";
+        ImageSource: {
+            image: string;
+        } | {
+            registry: {
+                login?: components["schemas"]["RegistryLogin"] | null;
+                reference: string;
+            };
+        } | {
+            either: {
+                login?: components["schemas"]["RegistryLogin"] | null;
+                reference: string;
+            };
+        } | {
+            archive: string;
+        } | {
+            /** Format: uint */
+            stage: number;
+        };
         Info: {
             backend: components["schemas"]["Backend"];
             defaults: components["schemas"]["Spec"];
@@ -1768,6 +1975,21 @@ export interface components {
         };
         NewAnswer: {
             answer: components["schemas"]["Answer"];
+        };
+        NewBuild: {
+            /**
+             * Format: uint32
+             * @description What its computers get unless they ask for another size.
+             */
+            cpus?: number | null;
+            /** Format: uint64 */
+            memory?: number | null;
+            /** @description Run until it succeeds, before the image's template is saved. */
+            ready?: string[] | null;
+            /** @description The last is the image. The others are there to be built on or copied from. */
+            stages: components["schemas"]["Stage"][];
+            /** @description A program and its arguments, which are already running in each new computer. */
+            start?: string[] | null;
         };
         NewCommit: {
             message: string;
@@ -1998,6 +2220,10 @@ export interface components {
             stderr: string;
             stdout: string;
         };
+        RegistryLogin: {
+            password: string;
+            username: string;
+        };
         Repository: {
             default_branch: string;
             /** @description As in `owner/name`. */
@@ -2087,6 +2313,14 @@ export interface components {
             /** @description Where guests find its placeholder. */
             variable: string;
         };
+        Seen: {
+            /**
+             * Format: uint
+             * @description How many lines to leave out.
+             * @default 0
+             */
+            after?: number;
+        };
         Setup: {
             /**
              * @description Run by Bash in the folder, once, before the first turn.
@@ -2140,6 +2374,10 @@ export interface components {
             /** Format: uint64 */
             requests: number;
             tokens: components["schemas"]["Tokens"];
+        };
+        Stage: {
+            from: components["schemas"]["ImageSource"];
+            steps: components["schemas"]["BuildStep"][];
         };
         /** @enum {string} */
         State: "starting" | "running" | "sleeping" | "asleep" | "stopping" | "stopped" | "failed" | "removing";
@@ -2295,6 +2533,53 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Agent"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_build_cache: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_builds_build: {
+        parameters: {
+            query?: {
+                /** @description How many lines to leave out. */
+                after?: number;
+            };
+            header?: never;
+            path: {
+                build: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Build"];
                 };
             };
             default: components["responses"]["Error"];
@@ -3848,6 +4133,77 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    get_images: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Image"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_images_image: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                image: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_images_image_builds: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                image: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewBuild"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Build"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     get_info: {
         parameters: {
             query?: never;
@@ -4639,6 +4995,56 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Spending"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_uploads_key: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": boolean;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    put_uploads_key: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                key: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": unknown;
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": null;
                 };
             };
             default: components["responses"]["Error"];

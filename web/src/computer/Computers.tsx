@@ -3,7 +3,7 @@ import { api } from '../api/client';
 import { NetworkRules } from '../settings/Network';
 import { to } from '../state/route';
 import { Button } from '../ui/Button';
-import { Field, type Fields, Form } from '../ui/Form';
+import { Choices, Field, type Fields, Form } from '../ui/Form';
 import { lazy } from '../ui/lazy';
 import { Loaded, useLoad } from '../ui/load';
 import { Empty } from '../ui/Notes';
@@ -20,15 +20,33 @@ const Terminal = lazy(async () => (await import('./Terminal')).Terminal);
 
 const POLL_MS = 3000;
 
+function Images() {
+  const images = useLoad((signal) => api.get('/images', { signal }), null, POLL_MS);
+  const options = (images.data ?? [])
+    .filter(({ kind, status }) => kind === 'stock' || status === 'ready')
+    .map(({ name, status, progress }) => ({
+      value: name,
+      label: name,
+      detail: status === 'ready' ? null : (progress ?? 'Its first use takes a few minutes'),
+    }));
+  return (
+    <Loaded of={images}>
+      {() => <Choices label="Image" name="image" options={options} initial={['base']} />}
+    </Loaded>
+  );
+}
+
 function create() {
   async function submit({ text }: Fields) {
-    const { id } = await api.post('/computers', { body: { name: text('name') } });
+    const body = { name: text('name'), image: text('image') || null };
+    const { id } = await api.post('/computers', { body });
     location.hash = to('computers', id);
   }
   openSheet(
     'New computer',
     <Form action="Create" onSubmit={submit}>
       <Field label="Name" name="name" placeholder="scratch" />
+      <Images />
     </Form>,
   );
 }
