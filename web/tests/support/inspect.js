@@ -23,7 +23,9 @@ function overflowing() {
 
 /** Runs in the page. Colours are all that differ between the themes. */
 async function violations(isColoursOnly) {
-  const { violations } = await window.axe.run(isColoursOnly ? { runOnly: ['color-contrast'] } : {});
+  // That canvas is a desktop's pointer, which noVNC draws over the page.
+  const page = { exclude: ['body > canvas'] };
+  const { violations } = await window.axe.run(page, isColoursOnly ? { runOnly: ['color-contrast'] } : {});
   return violations.flatMap(({ id, nodes }) =>
     nodes.map(({ html, failureSummary }) => `${id}: ${html.slice(0, 120)} ${failureSummary}`),
   );
