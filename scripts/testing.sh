@@ -17,10 +17,21 @@ set_up_testing() {
     fetch_e2b
 }
 
-# Builds the system tests, and prints the path of their program.
+# Clippy is a compiler too. Building with it saves checking every dependency beforehand.
+with_clippy() {
+    RUSTC_WORKSPACE_WRAPPER=$(command -v clippy-driver) "$@"
+}
+
+# Builds and lints all of the Rust, fails on any warning, and prints the path of the system tests.
 build_system_tests() {
-    cargo test --locked --workspace --exclude roost-fuzz --no-run --message-format json |
-        jq -r 'select(.target.name == "system" and .executable).executable'
+    local built warnings status=0
+    built=$(with_clippy cargo build --locked --workspace --all-targets --message-format json) || status=$?
+    warnings=$(jq -r 'select(.reason == "compiler-message").message.rendered' <<<"$built")
+    if [ "$status" != 0 ] || [ -n "$warnings" ]; then
+        echo "$warnings" >&2
+        return 1
+    fi
+    jq -r 'select(.target.name == "system" and .executable).executable' <<<"$built"
 }
 
 # Programs that the gateway's tests run in a guest, and that no image has. They are unpacked, not installed.

@@ -5,8 +5,10 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use bytes::Bytes;
 use roost_api::computer::Backend;
-
+use roost_wire::channel::{Lane, Message, Stream};
+use roost_wire::guest::{Attach, Attached, Command, Event, Input, Request};
 use roost_wire::{Error, Result};
 
 use crate::backend::gvisor;
@@ -92,6 +94,40 @@ impl Bare {
         self.machine()?
             .on_backend(move |_, jail| gvisor::time_by_hand(jail, shape, argv, in_new_sandbox))
             .await
+    }
+
+    /// Runs a command straight over the control channel, with this many MiB for its input, and drops its output.
+    pub async fn pipe(&mut self, argv: &[&str], input_mib: u64) -> Result<Duration> {
+        let command =
+            Command { argv: argv.iter().map(|&word| word.to_owned()).collect(), ..Command::default() };
+        let process = roost_wire::random_hex::<8>();
+        let attach = Attach { process, command: Some(command), from: None, skips_earlier: false };
+        let (mib, started) = (Bytes::from(vec![1; 1 << 20]), Instant::now());
+        let Stream { tx, mut rx } = self.machine()?.channel()?.request(&Request::Attach(attach)).await?;
+        rx.reply::<Attached>().await?;
+        let send = async {
+            for _ in 0..input_mib {
+                tx.send(Message::Data(Lane::Main, mib.clone())).await?;
+            }
+            tx.control(&Input::End).await
+        };
+        let hear = async {
+            while let Some(message) = rx.next().await? {
+                if let Message::Control(json) = message
+                    && let Event::Exited(exit) = serde_json::from_slice(&json)?
+                {
+                    return if exit.code == 0 { Ok(()) } else { Err(Error::failed("the command failed")) };
+                }
+            }
+            Err(Error::failed("the command was cut short"))
+        };
+        tokio::try_join!(send, hear)?;
+        tx.control(&Input::Release).await.map(|()| started.elapsed())
+    }
+
+    /// The program of the backend that `runsc` times.
+    pub fn runsc_path(&self) -> Result<std::path::PathBuf> {
+        Ok(self.host.cache.runsc()?.path("tree/usr/bin/runsc"))
     }
 
     /// The memory that the machine holds, in bytes.

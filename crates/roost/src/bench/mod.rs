@@ -1,5 +1,6 @@
 //! `roost bench`. Each round times roost and then its peer, so that both meet the same machine.
 
+mod e2b;
 mod gateway;
 mod message;
 mod rig;
@@ -24,7 +25,7 @@ pub struct Options {
 }
 
 /// Each benchmark, with its unit and the least ratio that it should reach.
-const BENCHMARKS: [(&str, &str, f64); 20] = [
+const BENCHMARKS: [(&str, &str, f64); 29] = [
     ("create", "ms", 3.0),
     ("create-cli", "ms", 3.0),
     ("exec", "ms", 2.0),
@@ -37,6 +38,15 @@ const BENCHMARKS: [(&str, &str, f64); 20] = [
     ("message-wake", "ms", 5.0),
     ("idle-memory", "MiB", 1.0 / 1.2),
     ("idle-overhead", "MiB", 1.0),
+    ("e2b-create", "ms", 5.0),
+    ("e2b-create-burst", "ms", 1.0),
+    ("e2b-exec", "ms", 2.0),
+    ("e2b-files", "MiB/s", 0.7),
+    ("e2b-files-down", "MiB/s", 0.7),
+    ("e2b-files-memory", "MiB", 1.0),
+    ("e2b-files-small", "files/s", 0.7),
+    ("e2b-files-call", "ms", 2.0),
+    ("desktop", "ms", 3.0),
     ("gateway-streams", "MiB", 1.0),
     ("gateway", "requests/s", 1.0),
     ("gateway-http2", "requests/s", 1.0),
@@ -46,6 +56,9 @@ const BENCHMARKS: [(&str, &str, f64); 20] = [
     ("gateway-event", "ms", 1.0),
     ("gateway-flooded", "ms", 1.0 / 1.2),
 ];
+
+/// These names also stand for all that start with them.
+const GROUPS: [&str; 3] = ["e2b-create", "e2b-files", "gateway"];
 
 /// One round: roost's figure, and the peer's if it has one here.
 struct Sample {
@@ -77,17 +90,23 @@ pub async fn run(options: Options, output: Output) -> Result<()> {
     crate::start_logging();
     crate::service::raise_file_limit()?;
     let is_named = |name: &str| {
-        options.names.iter().any(|named| named == name || (named == "gateway" && name.starts_with(named)))
+        options
+            .names
+            .iter()
+            .any(|named| named == name || (GROUPS.contains(&named.as_str()) && name.starts_with(named)))
     };
     let mut chosen: Vec<_> =
         BENCHMARKS.into_iter().filter(|(name, ..)| options.names.is_empty() || is_named(name)).collect();
-    match gateway::check_installed() {
-        Err(missing) if options.names.is_empty() => {
-            output.fail(&missing);
-            chosen.retain(|(name, ..)| !name.starts_with("gateway"));
+    let is_gateway: fn(&str) -> bool = |name| name.starts_with("gateway");
+    let needs = [(is_gateway, gateway::check_installed as fn() -> _), (e2b::is_ours, e2b::check_installed)];
+    for (is_in_need, check) in needs {
+        match chosen.iter().any(|(name, ..)| is_in_need(name)).then(check) {
+            Some(Err(missing)) if options.names.is_empty() => {
+                output.fail(&missing);
+                chosen.retain(|(name, ..)| !is_in_need(name));
+            }
+            outcome => outcome.unwrap_or(Ok(()))?,
         }
-        Err(missing) if chosen.iter().any(|(name, ..)| name.starts_with("gateway")) => return Err(missing),
-        _ => {}
     }
     let interrupted = crate::termination()?;
     let mut rig = Rig::start(options.backend).await?;
@@ -136,12 +155,21 @@ async fn sample(rig: &mut Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
     if name == "message-wake" {
         let mut bench = message::Bench::start(rig).await?;
         repeat(rounds, async || bench.round(rig).await).await
+    } else if e2b::is_ours(name) {
+        let mut bench = e2b::Bench::start(rig, name).await?;
+        let samples = repeat(rounds, async || bench.round(rig, name).await).await?;
+        e2b::Bench::end(bench).await.map(|()| samples)
     } else if name.starts_with("gateway") {
         let bench = gateway::Bench::start(rig, name).await?;
         repeat(rounds, async || bench.round(rig, name).await).await
     } else {
         repeat(rounds, async || rig.round(name).await).await
     }
+}
+
+fn is_installed(program: &str) -> bool {
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|folder| folder.join(program).exists())
 }
 
 fn summarize(name: &'static str, unit: &'static str, target: f64, samples: &[Sample]) -> Row {

@@ -23,7 +23,7 @@ use crate::home::{Home, cache};
 
 const ECHO: [&str; 2] = ["/bin/echo", "hello"];
 /// The computer that benchmarks work on, and the one that they make.
-const KEPT: &str = "kept";
+pub const KEPT: &str = "kept";
 const NEW: &str = "new";
 
 pub struct Rig {
@@ -31,10 +31,10 @@ pub struct Rig {
     pub home: Home,
     server: Child,
     pub client: Client,
-    bare: Bare,
+    pub bare: Bare,
 }
 
-fn roost(home: &Home) -> tokio::process::Command {
+pub fn roost(home: &Home) -> tokio::process::Command {
     let mut command = tokio::process::Command::new("/proc/self/exe");
     command.env("ROOST_HOME", &home.0).env_remove("ROOST_URL").env_remove("ROOST_TOKEN");
     command.stdin(Stdio::null()).stdout(Stdio::piped()).process_group(0);
@@ -46,7 +46,11 @@ fn about(pid: &str, file: &str) -> String {
 }
 
 fn private_memory(pid: impl AsRef<str>) -> Option<u64> {
-    let kib = |line: &str| line.strip_prefix("RssAnon:")?.trim().strip_suffix(" kB")?.parse::<u64>().ok();
+    memory(pid, "RssAnon:")
+}
+
+fn memory(pid: impl AsRef<str>, field: &str) -> Option<u64> {
+    let kib = |line: &str| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse::<u64>().ok();
     about(pid.as_ref(), "status").lines().find_map(kib).map(|kib| kib << 10)
 }
 
@@ -194,6 +198,12 @@ impl Rig {
         let is_counted = |pid: &&String| !with_machines || about(pid, "comm") != "keeper\n";
         let machines = if with_machines { Bare::memory_of(&self.home.node()) } else { 0 };
         Ok(self.processes()?.iter().filter(is_counted).filter_map(private_memory).sum::<u64>() + machines)
+    }
+
+    /// The most that each of the node, the server and the gateway has held, with its share of the program.
+    pub fn peak_memory(&self) -> Result<u64> {
+        let is_own = |pid: &&String| about(pid, "comm") != "keeper\n";
+        Ok(self.processes()?.iter().filter(is_own).filter_map(|pid| memory(pid, "VmHWM:")).sum())
     }
 
     pub fn gateway_memory(&self) -> Result<u64> {

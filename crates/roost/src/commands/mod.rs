@@ -13,8 +13,9 @@ pub mod images;
 mod terminal;
 pub mod up;
 
+use std::collections::BTreeMap;
+
 use roost_wire::Result;
-use serde_json::json;
 
 use crate::cli::Command;
 use crate::client::Client;
@@ -45,19 +46,22 @@ pub async fn run(command: Command, output: Output) -> Result<i32> {
     .map(|()| 0)
 }
 
-fn env(client: &Client, output: Output) -> Result<()> {
+/// What leads other programs to the client's server.
+pub fn variables(client: &Client) -> BTreeMap<&'static str, String> {
     let (url, token) = (client.owner.url.as_str().trim_end_matches('/'), &client.owner.token);
-    let e2b_key = token.replacen("roost_", "e2b_", 1);
-    let variables = json!({ "ROOST_URL": url, "ROOST_TOKEN": token, "E2B_API_URL": url, "E2B_SANDBOX_URL": url, "E2B_VOLUME_API_URL": url, "E2B_API_KEY": e2b_key });
-    output.show(&variables, |variables| {
+    let urls = ["ROOST_URL", "E2B_API_URL", "E2B_SANDBOX_URL", "E2B_VOLUME_API_URL"]
+        .map(|name| (name, url.to_owned()));
+    let keys = [("ROOST_TOKEN", token.clone()), ("E2B_API_KEY", token.replacen("roost_", "e2b_", 1))];
+    urls.into_iter().chain(keys).collect()
+}
+
+fn env(client: &Client, output: Output) -> Result<()> {
+    output.show(&variables(client), |variables| {
         let quoted =
             |value: &str| match value.bytes().all(|c| c.is_ascii_alphanumeric() || b"_-.:/".contains(&c)) {
                 true => value.to_owned(),
                 false => format!("'{}'", value.replace('\'', r"'\''")),
             };
-        let line = |(name, value): (&String, &serde_json::Value)| {
-            format!("export {name}={}\n", quoted(value.as_str().unwrap_or_default()))
-        };
-        variables.as_object().into_iter().flatten().map(line).collect()
+        variables.iter().map(|(name, value)| format!("export {name}={}\n", quoted(value))).collect()
     })
 }

@@ -11,6 +11,7 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::process::{Child, Command};
 
 use super::HOST;
+use crate::bench::is_installed;
 
 pub struct Servers {
     pub upstream: u16,
@@ -21,11 +22,6 @@ pub struct Servers {
     /// The upstream passes requests for `/events` on to this.
     pub events: TcpListener,
     _running: Vec<Child>,
-}
-
-fn is_installed(program: &str) -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-        .any(|folder| folder.join(program).exists())
 }
 
 pub fn check_installed() -> Result<()> {
