@@ -1,11 +1,13 @@
 //! Connections, with or without TLS. They may come from the open internet, so silent ones are dropped.
 
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use axum::Router;
 use hyper::server::conn::{http1, http2};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use rustix::net::sockopt::set_socket_linger;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
@@ -42,13 +44,26 @@ pub async fn listen(
 
 async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, closing: CancellationToken) {
     let _ = stream.set_nodelay(true);
+    let socket = stream.as_fd().try_clone_to_owned();
+    if speak(stream, tls, router, closing).await.is_err_and(|error| error.is_user()) {
+        // An answer was cut. Some clients take a plain end for a fault in the protocol, and a reset for what it is.
+        let _ = socket.map(|socket| set_socket_linger(socket, Some(Duration::ZERO)));
+    }
+}
+
+async fn speak(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    closing: CancellationToken,
+) -> hyper::Result<()> {
     let Some(tls) = tls else { return speak_http1(stream, router, closing).await };
-    let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE, tls.accept(stream)).await else { return };
+    let Ok(Ok(stream)) = tokio::time::timeout(HANDSHAKE, tls.accept(stream)).await else { return Ok(()) };
     match stream.get_ref().1.alpn_protocol() {
         Some(b"h2") => speak_http2(stream, router).await,
         Some(b"http/1.1") | None => speak_http1(stream, router, closing).await,
         // A certificate authority has seen all that it came for.
-        Some(_) => {}
+        Some(_) => Ok(()),
     }
 }
 
@@ -56,26 +71,30 @@ async fn speak_http1(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
     router: Router,
     closing: CancellationToken,
-) {
+) -> hyper::Result<()> {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(SILENCE);
     let connection = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
     let mut connection = std::pin::pin!(connection.with_upgrades());
-    if closing.run_until_cancelled(&mut connection).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
+    if let Some(ended) = closing.run_until_cancelled(&mut connection).await {
+        return ended;
     }
+    connection.as_mut().graceful_shutdown();
+    connection.await
 }
 
-async fn speak_http2(mut stream: tokio_rustls::server::TlsStream<TcpStream>, router: Router) {
+async fn speak_http2(
+    mut stream: tokio_rustls::server::TlsStream<TcpStream>,
+    router: Router,
+) -> hyper::Result<()> {
     // hyper's pings start only after the client's preface.
     if !matches!(
         tokio::time::timeout(HANDSHAKE, tokio::io::AsyncBufReadExt::fill_buf(&mut stream)).await,
         Ok(Ok(_))
     ) {
-        return;
+        return Ok(());
     }
     let mut builder = http2::Builder::new(TokioExecutor::new());
     builder.timer(TokioTimer::new()).keep_alive_interval(SILENCE).max_header_list_size(MAX_HEAD);
-    let _ = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await;
+    builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await
 }

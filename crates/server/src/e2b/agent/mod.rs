@@ -2,6 +2,7 @@
 
 mod connect;
 mod filesystem;
+mod following;
 mod processes;
 mod signing;
 mod transfers;

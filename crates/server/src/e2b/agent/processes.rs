@@ -7,18 +7,18 @@ use axum::response::Response;
 use axum::routing::post;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use futures_util::Stream;
 use roost_wire::channel::{Lane, Message};
-use roost_wire::guest::{Command, Control, Exit, Killed, Listed, Request, TerminalSize};
+use roost_wire::guest::{Command, Control, Listed, Request, TerminalSize};
 use roost_wire::{Error, Kind, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Guest;
-use super::connect::{Opened, Pace, answer_once};
+use super::connect::{Opened, answer_once};
+use super::following::{Followed, follow, pid_of};
 use crate::e2b::Routes;
 use crate::http::extract::{Answer, Given};
-use crate::process::{Address, Output, Process};
+use crate::process::{Address, Process};
 
 pub fn routes() -> Routes {
     Routes::new()
@@ -113,22 +113,18 @@ async fn start(guest: Guest, opened: Opened<Start>) -> Response {
     };
     follow(pace, async move {
         let mut process = Process::start(&guest.app, &guest.sandbox.computer, command.clone());
-        let mut first = process.next().await;
+        let mut pid = pid_of(&mut process).await;
         // Clients always ask for bash, which an image such as Alpine lacks.
-        if command.argv[0] == "/bin/bash" && first.as_ref().is_err_and(|error| error.kind == Kind::NoCommand)
-        {
+        if command.argv[0] == "/bin/bash" && pid.as_ref().is_err_and(|error| error.kind == Kind::NoCommand) {
             command.argv[0] = "/bin/sh".into();
             process = Process::start(&guest.app, &guest.sandbox.computer, command.clone());
-            first = process.next().await;
+            pid = pid_of(&mut process).await;
         }
-        let first = first.inspect_err(|error| guest.sandbox.journal.warn(error))?;
-        if let Output::Attached { pid, .. } = &first {
-            guest
-                .sandbox
-                .journal
-                .note(format_args!("process {pid} started: {:.200}", command.argv.join(" ")));
-        }
-        Ok(Followed { process, first, is_terminal: command.terminal.is_some(), starter: Some(guest) })
+        let pid = pid.inspect_err(|error| guest.sandbox.journal.warn(error))?;
+        guest.sandbox.journal.note(format_args!("process {pid} started: {:.200}", command.argv.join(" ")));
+        let is_terminal = command.terminal.is_some();
+        let awaits_prompt = is_terminal && command.argv[1..] == ["-i", "-l"];
+        Ok(Followed { process, pid, is_terminal, awaits_prompt, started_in: Some(guest.sandbox) })
     })
 }
 
@@ -137,71 +133,9 @@ async fn connect(guest: Guest, opened: Opened<About>) -> Response {
     follow(pace, async move {
         let (address, command) = guest.find(&about.process).await?;
         let mut process = Process::join(&guest.app, address);
-        Ok(Followed {
-            first: process.next().await?,
-            process,
-            is_terminal: command.terminal.is_some(),
-            starter: None,
-        })
+        let (pid, is_terminal) = (pid_of(&mut process).await?, command.terminal.is_some());
+        Ok(Followed { process, pid, is_terminal, awaits_prompt: false, started_in: None })
     })
-}
-
-struct Followed {
-    process: Process,
-    first: Output,
-    is_terminal: bool,
-    /// The call that started it, whose timeout is the process's too.
-    starter: Option<Guest>,
-}
-
-fn follow(pace: Pace, begin: impl Future<Output = Result<Followed>> + Send + 'static) -> Response {
-    pace.answer(json!({ "event": { "keepalive": {} } }), events(begin))
-}
-
-fn events(begin: impl Future<Output = Result<Followed>>) -> impl Stream<Item = Result<String>> {
-    async_stream::try_stream! {
-        let Followed { mut process, first: mut output, is_terminal, starter } = begin.await?;
-        let mut own_pid = 0;
-        let exit = loop {
-            match output {
-                Output::Attached { pid, .. } => {
-                    own_pid = pid;
-                    yield json!({ "event": { "start": { "pid": pid } } }).to_string();
-                }
-                Output::Data(lane, bytes) => {
-                    let lane = if is_terminal { "pty" } else if lane == Lane::Main { "stdout" } else { "stderr" };
-                    yield format!(r#"{{"event":{{"data":{{"{lane}":"{}"}}}}}}"#, BASE64_STANDARD.encode(bytes));
-                }
-                Output::Exited(exit) => break exit,
-            }
-            // A computer that has gone, or has booted again, has taken the process with it.
-            output = process.next().await.map_err(|error| match error.kind {
-                Kind::NotFound => Error { kind: Kind::Disconnected, ..error },
-                _ => error,
-            })?;
-        };
-        let (end, status) = ending(exit);
-        if let Some(guest) = starter {
-            guest.sandbox.journal.note(format_args!("process {own_pid} ended: {status}"));
-            if exit.killed == Some(Killed::Timeout) {
-                // The call's own deadline says so.
-                std::future::pending::<()>().await;
-            }
-        }
-        yield json!({ "event": { "end": end } }).to_string();
-    }
-}
-
-fn ending(Exit { code, killed, signal }: Exit) -> (Value, String) {
-    let status = match (killed, signal) {
-        (Some(Killed::OutOfMemory), _) => "signal: killed, out of memory".to_owned(),
-        (_, Some(9)) => "signal: killed".to_owned(),
-        (_, Some(15)) => "signal: terminated".to_owned(),
-        (_, Some(number)) => format!("signal: {number}"),
-        (_, None) => format!("exit status {code}"),
-    };
-    let (code, error) = (if signal.is_some() { -1 } else { code }, (code != 0).then_some(&status));
-    (json!({ "exitCode": code, "exited": signal.is_none(), "status": status, "error": error }), status)
 }
 
 impl Guest {
