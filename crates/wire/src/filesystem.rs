@@ -45,8 +45,8 @@ pub enum Op {
     Read {
         path: String,
     },
-    /// Is followed, for each file, by [`Upload::Begin`], its bytes and [`Upload::End`]. Replies
-    /// to each end with the file's absolute path.
+    /// Is followed, for each file, by [`Upload::Begin`], its bytes and [`Upload::End`], and then by one
+    /// more end. Replies with batches of the files' absolute paths, and last with an empty one.
     Write {
         metadata: Metadata,
     },

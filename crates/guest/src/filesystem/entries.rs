@@ -10,7 +10,7 @@ use roost_wire::Result;
 use roost_wire::channel::Sender;
 use roost_wire::filesystem::Entry;
 
-use super::{BATCH, failed, metadata, say};
+use super::{failed, metadata, say_all};
 use crate::accounts::{self, GROUPS, USERS};
 
 /// Reads the names of users and groups once.
@@ -50,9 +50,9 @@ pub fn children(folder: &Path) -> io::Result<Vec<PathBuf>> {
 /// Follows no link below the folder, and leaves out what goes away meanwhile.
 pub fn list(folder: &Path, depth: u32, tx: &Sender) -> Result<()> {
     let mut levels = vec![children(folder).map_err(failed("list", folder))?];
-    let (describer, mut batch) = (Describer::default(), Vec::new());
-    while let Some(level) = levels.last_mut() {
-        let Some(path) = level.pop() else {
+    let describer = Describer::default();
+    let next = || loop {
+        let Some(path) = levels.last_mut()?.pop() else {
             levels.pop();
             continue;
         };
@@ -60,13 +60,7 @@ pub fn list(folder: &Path, depth: u32, tx: &Sender) -> Result<()> {
         if entry.is_folder && entry.target.is_none() && levels.len() < depth as usize {
             levels.push(children(&path).unwrap_or_default());
         }
-        batch.push(entry);
-        if batch.len() == BATCH {
-            say(tx, std::mem::take(&mut batch))?;
-        }
-    }
-    if !batch.is_empty() {
-        say(tx, batch)?;
-    }
-    say(tx, [(); 0])
+        return Some(entry);
+    };
+    say_all(tx, std::iter::from_fn(next))
 }

@@ -7,9 +7,8 @@ mod transfer;
 mod tree;
 mod watch;
 
-use std::io;
+use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::AsFd;
-use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 
 use roost_wire::channel::{self, Channel, Sender, Stream};
@@ -17,12 +16,12 @@ use roost_wire::filesystem::{Call, Op};
 use roost_wire::guest::{Command, PROGRAM};
 use roost_wire::{Context, Error, Kind, Result};
 use serde::Serialize;
-use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::runtime::Handle;
 use tokio::sync::Mutex;
 
 use self::entries::Describer;
 use crate::accounts::Account;
+use crate::fd::Fd;
 use crate::spawner::{Job, Spawner};
 
 /// How many entries or changes go in one message.
@@ -50,25 +49,29 @@ impl FileServer {
 }
 
 async fn start(spawner: &Spawner) -> Result<Channel> {
-    let ((ours, theirs), nothing) = (UnixStream::pair()?, crate::process::nothing()?);
+    let ((their_input, input), (output, their_output), nothing) =
+        (pipe()?, pipe()?, crate::process::nothing()?);
     let argv = vec![PROGRAM.to_owned(), "filesystem".to_owned()];
     let command = Command { argv, user: Some("0".into()), cwd: Some("/".into()), ..Command::default() };
-    let _ = Job::start(&spawner.orders, command, [theirs.as_fd(), nothing.as_fd(), nothing.as_fd()]).await?;
-    drop(theirs);
-    let (reader, writer) = halves(ours)?;
-    channel::connect(reader, writer).await
+    let _ =
+        Job::start(&spawner.orders, command, [their_input.as_fd(), their_output.as_fd(), nothing.as_fd()])
+            .await?;
+    drop((their_input, their_output));
+    channel::connect(Fd::new(output)?, Fd::new(input)?).await
 }
 
-fn halves(socket: UnixStream) -> Result<(OwnedReadHalf, OwnedWriteHalf)> {
-    socket.set_nonblocking(true)?;
+fn pipe() -> Result<(PipeReader, PipeWriter)> {
+    let (reader, writer) = io::pipe()?;
     // Fewer, larger reads. The usual size works too.
-    let _ = rustix::net::sockopt::set_socket_send_buffer_size(&socket, 1 << 20);
-    Ok(tokio::net::UnixStream::from_std(socket)?.into_split())
+    let _ = rustix::pipe::fcntl_setpipe_size(&reader, 1 << 20);
+    Ok((reader, writer))
 }
 
 pub async fn serve() -> Result<()> {
     rustix::process::umask(rustix::fs::Mode::from_raw_mode(0o022));
-    let (reader, writer) = halves(io::stdin().as_fd().try_clone_to_owned()?.into())?;
+    let [reader, writer] =
+        [io::stdin().as_fd(), io::stdout().as_fd()].map(|fd| Fd::new(fd.try_clone_to_owned()?));
+    let (reader, writer) = (reader?, writer?);
     // On threads, since a call on a volume or a large tree must hold up no other.
     Err(channel::serve(reader, writer, |stream| drop(tokio::task::spawn_blocking(|| answer(stream)))).await)
 }
@@ -120,6 +123,18 @@ fn wait<T>(work: impl Future<Output = T>) -> T {
 
 fn say(tx: &Sender, reply: impl Serialize) -> Result<()> {
     wait(tx.control(&Ok::<_, Error>(reply)))
+}
+
+/// Ends with an empty batch.
+fn say_all<T: Serialize>(tx: &Sender, all: impl Iterator<Item = T>) -> Result<()> {
+    let mut all = all.fuse();
+    loop {
+        let batch: Vec<_> = all.by_ref().take(BATCH).collect();
+        say(tx, &batch)?;
+        if batch.is_empty() {
+            return Ok(());
+        }
+    }
 }
 
 /// Keeps the kinds of failure that a caller can act on.

@@ -10,7 +10,7 @@ use roost_wire::filesystem::{Metadata, Upload};
 use roost_wire::{Error, Result};
 use rustix::fs::OFlags;
 
-use super::{failed, metadata, resolve, say, tree, wait};
+use super::{failed, metadata, resolve, say, say_all, tree, wait};
 use crate::accounts::Account;
 
 const CHUNK: usize = 256 << 10;
@@ -48,7 +48,8 @@ pub fn read(path: &Path, tx: &Sender) -> Result<()> {
 
 /// In place, as watchers expect. A new file brings them a create, a change of owner and a write.
 pub fn write(account: &Account, notes: &Metadata, Stream { tx, rx }: &mut Stream) -> Result<()> {
-    while let Ok(Upload::Begin(path)) = wait(rx.control()) {
+    let mut written = Vec::new();
+    while let Upload::Begin(path) = wait(rx.control())? {
         let path = resolve(account, &path);
         let failed = failed("write", &path);
         let (file, is_new) = create(&path, account).map_err(&failed)?;
@@ -64,9 +65,9 @@ pub fn write(account: &Account, notes: &Metadata, Stream { tx, rx }: &mut Stream
         if !is_new || !notes.is_empty() {
             metadata::set(&path, notes).map_err(&failed)?;
         }
-        say(tx, path.display().to_string())?;
+        written.push(path.display().to_string());
     }
-    Ok(())
+    say_all(tx, written.iter())
 }
 
 /// Says too whether the file is new.

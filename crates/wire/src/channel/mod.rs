@@ -140,8 +140,8 @@ struct Input<R> {
 
 impl<R: AsyncRead + Unpin> Input<R> {
     async fn fill(&mut self) -> Result<()> {
-        if self.buffer.capacity() - self.buffer.len() < MAX_PAYLOAD / 4 {
-            self.buffer.reserve(2 * MAX_PAYLOAD);
+        if self.buffer.capacity() - self.buffer.len() < MAX_PAYLOAD {
+            self.buffer.reserve(session::BATCH + MAX_PAYLOAD);
         }
         if self.reader.read_buf(&mut self.buffer).await? == 0 { Err(hung_up()) } else { Ok(()) }
     }

@@ -18,6 +18,9 @@ pub const WINDOW: usize = 512 << 10;
 /// How much may wait to be written, should the other side grant credit and never read.
 const BACKLOG: usize = 2 << 20;
 
+/// About the most that one system call moves.
+pub const BATCH: usize = 256 << 10;
+
 /// What a frame takes from a window. The constant part keeps empty frames from being free.
 pub fn cost(frame: &Frame) -> usize {
     match frame.kind {
@@ -151,7 +154,7 @@ impl Outgoing {
             loop {
                 frame.encode(&mut batch);
                 written += cost(&frame);
-                match (batch.len() < 2 * MAX_PAYLOAD).then(|| self.queue.try_recv()) {
+                match (batch.len() < BATCH).then(|| self.queue.try_recv()) {
                     Some(Ok(next)) => frame = next,
                     _ => break,
                 }

@@ -168,7 +168,7 @@ impl Receiver {
 
     fn grant(&mut self, cost: usize) {
         self.read += cost;
-        if self.read >= WINDOW / 4 {
+        if self.read >= WINDOW / 2 {
             let credit = std::mem::take(&mut self.read);
             self.shared.windows.unread.fetch_sub(credit, Ordering::Relaxed);
             let payload = Bytes::copy_from_slice(&(credit as u32).to_le_bytes());

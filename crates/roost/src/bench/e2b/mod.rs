@@ -76,6 +76,12 @@ impl Bench {
                 peer: Some(("its budget", 100.0)),
             });
         }
+        let peer_s_file = match name {
+            "e2b-files" => "rm -f large",
+            "e2b-files-down" => "[ -e large ] || { head -c 1G /dev/zero >large; sync; }",
+            _ => "",
+        };
+        rig.bare.pipe(&["sh", "-c", peer_s_file], 0).await?;
         let ours = self.seconds(rig, name).await?;
         let peer = match (name, &self.podman) {
             ("e2b-create", Some(podman)) => Some(("podman run", podman.run(1).await?)),
@@ -84,12 +90,11 @@ impl Bench {
                 Some(("runsc exec", rig.bare.runsc(&["/bin/bash", "-lc", "/bin/echo hello"], false).await?))
             }
             ("e2b-files", _) => {
-                Some(("bare channel", rig.bare.pipe(&["dd", "of=/dev/null", "bs=256K"], 1024).await?))
+                Some(("bare channel", rig.bare.pipe(&["dd", "of=large", "bs=256K"], 1024).await?))
             }
-            ("e2b-files-down", _) => Some((
-                "bare channel",
-                rig.bare.pipe(&["dd", "if=/dev/zero", "bs=256K", "count=4K"], 0).await?,
-            )),
+            ("e2b-files-down", _) => {
+                Some(("bare channel", rig.bare.pipe(&["dd", "if=large", "bs=256K"], 0).await?))
+            }
             ("e2b-files-small", _) => {
                 Some(("the guest itself", rig.bare.pipe(&["python3", "-c", WRITE_SMALL], 0).await?))
             }

@@ -105,18 +105,18 @@ fn event(Change { name, what, entry }: Change) -> Value {
     json!({ "name": name, "type": kind, "entry": entry.map(shown) })
 }
 
-/// Joins the guest's batches into `{"name": […]}`, as text, which takes a tenth of the memory.
-async fn gather<T: DeserializeOwned>(
+/// Joins the guest's batches between `open` and `close`, as text, which takes a tenth of the memory.
+pub async fn gather<T: DeserializeOwned>(
     mut stream: Stream,
-    name: &str,
-    show: fn(T) -> Value,
+    [open, close]: [&str; 2],
+    show: impl Fn(T) -> Value,
 ) -> Answer<Response> {
-    let mut json = format!(r#"{{"{name}":["#).into_bytes();
+    let mut json = open.as_bytes().to_vec();
     while let Some(Message::Control(batch)) = stream.rx.next().await? {
         let batch = serde_json::from_slice::<Result<Vec<T>>>(&batch)??;
         if batch.is_empty() {
             json.pop_if(|last| *last == b',');
-            json.extend(b"]}");
+            json.extend(close.as_bytes());
             return Ok(Response::builder().header("content-type", "application/json").body(json.into())?);
         }
         for item in batch {
@@ -124,15 +124,15 @@ async fn gather<T: DeserializeOwned>(
             json.push(b',');
         }
         if json.len() > MAX_GATHERED {
-            Err(Error::invalid(format_args!("the {name} take over {} MiB", MAX_GATHERED >> 20))
-                .hint("ask for less depth"))?;
+            Err(Error::invalid(format_args!("the answer takes over {} MiB", MAX_GATHERED >> 20))
+                .hint("ask for less at once"))?;
         }
     }
     Err(Error::new(Kind::Disconnected, "the answer was cut short").into())
 }
 
 async fn list(guest: Guest, Given(Args { path, depth, .. }): Given<Args>) -> Answer<Response> {
-    gather(guest.files(Op::List { path, depth }).await?, "entries", shown).await
+    gather(guest.files(Op::List { path, depth }).await?, [r#"{"entries":["#, "]}"], shown).await
 }
 
 async fn create_watcher(guest: Guest, Given(args): Given<Args>) -> Answer<Json<Value>> {
@@ -142,7 +142,7 @@ async fn create_watcher(guest: Guest, Given(args): Given<Args>) -> Answer<Json<V
 }
 
 async fn watcher_events(guest: Guest, Given(args): Given<Args>) -> Answer<Response> {
-    gather(guest.files(Op::Recall { watcher: args.watcher_id }).await?, "events", event).await
+    gather(guest.files(Op::Recall { watcher: args.watcher_id }).await?, [r#"{"events":["#, "]}"], event).await
 }
 
 async fn watch(guest: Guest, opened: Opened<Args>) -> Response {

@@ -1,9 +1,9 @@
 //! Uploads and downloads, which stream in flat memory.
 
 use std::io;
+use std::time::Duration;
 
 use async_compression::tokio::bufread::GzipDecoder;
-use axum::Json;
 use axum::body::Body;
 use axum::extract::Request;
 use axum::http::{HeaderMap, HeaderValue, header};
@@ -13,15 +13,15 @@ use bytes::Bytes;
 use futures_util::stream::BoxStream;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
-use roost_wire::channel::{self, Lane, MAX_PAYLOAD, Message, Sender};
+use roost_wire::channel::{Lane, MAX_PAYLOAD, Message, Sender};
 use roost_wire::filesystem::{Metadata, Op, Upload};
 use roost_wire::{Error, Kind, Result};
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::Guest;
-use super::filesystem::name_of;
+use super::filesystem::{gather, name_of};
 use crate::access::origin::text;
 use crate::e2b::Routes;
 use crate::http::extract::{Answer, Asked};
@@ -29,7 +29,6 @@ use crate::http::extract::{Answer, Asked};
 /// Less than ext4 stores with one file.
 const MAX_METADATA: usize = 3500;
 const MAX_FILES: usize = 1_000_000;
-const MAX_PATH: usize = 4096;
 
 pub fn routes() -> Routes {
     Routes::new().route("/files", get(download).post(upload))
@@ -113,53 +112,31 @@ fn decoded(headers: &HeaderMap, body: Body) -> Result<BoxStream<'static, io::Res
     }
 }
 
-async fn upload(guest: Guest, Asked(place): Asked<Place>, request: Request) -> Answer<Json<Vec<Value>>> {
+async fn upload(guest: Guest, Asked(place): Asked<Place>, request: Request) -> Answer<Response> {
     let ((guest, path), (head, body)) = (place.enter(guest), request.into_parts());
     let (metadata, mut body) = (metadata(&head.headers)?, decoded(&head.headers, body)?);
     let boundary = text(&head.headers, "content-type").and_then(|kind| multer::parse_boundary(kind).ok());
-    let channel::Stream { tx, mut rx } = guest.files(Op::Write { metadata: metadata.clone() }).await?;
-
-    // The guest answers each file while the next is sent.
-    let (sent, mut written) = (tokio::sync::SetOnce::new(), Vec::new());
+    let mut stream = guest.files(Op::Write { metadata: metadata.clone() }).await?;
     let send = async {
-        let count = match boundary {
+        match boundary {
             Some(boundary) => {
-                send_parts(&tx, multer::Multipart::new(paced(&mut body), boundary), path).await?
+                send_parts(&stream.tx, multer::Multipart::new(paced(&mut body), boundary), path).await
             }
-            None => send_file(&tx, path.ok_or_else(no_path)?, &mut body).await.map(|()| 1)?,
-        };
-        Ok(sent.set(count)?)
+            None => send_file(&stream.tx, path.ok_or_else(no_path)?, &mut body).await,
+        }?;
+        stream.tx.control(&Upload::End).await
     };
-    let send = async {
-        match send.await {
-            // The guest has hung up, and has said why.
-            Err::<(), Error>(error) if error.kind == Kind::Disconnected => std::future::pending().await,
-            outcome => outcome,
-        }
-    };
-    let hear = async {
-        while sent.get() != Some(&written.len()) {
-            tokio::select! {
-                path = rx.reply::<String>() => written.push(path?),
-                _ = sent.wait(), if !sent.initialized() => {}
-            }
-            if written.len() > sent.get().copied().unwrap_or(MAX_FILES)
-                || written.last().is_some_and(|path| path.len() > MAX_PATH)
-            {
-                return Err(Error::failed("the guest's answer makes no sense"));
-            }
-        }
-        Ok(())
-    };
-    if let Err(error) = tokio::try_join!(send, hear) {
-        // A client that is still sending would get a reset in place of the answer.
-        let _ = tokio::time::timeout(std::time::Duration::from_secs(10), body.try_for_each(async |_| Ok(())))
-            .await;
-        return Err(error.into());
+    let sent = send.await;
+    // A client that is still sending would get a reset in place of the answer.
+    let _ = tokio::time::timeout(Duration::from_secs(10), body.try_for_each(async |_| Ok(()))).await;
+    match sent {
+        // The guest has hung up, and has said why.
+        Err(error) if error.kind == Kind::Disconnected => stream.rx.reply().await.and(Err(error))?,
+        sent => sent?,
     }
     let shown =
-        |path: &String| json!({ "name": name_of(path), "path": path, "type": "file", "metadata": metadata });
-    Ok(Json(written.iter().map(shown).collect()))
+        |path: String| json!({ "name": name_of(&path), "path": path, "type": "file", "metadata": metadata });
+    gather(stream, ["[", "]"], shown).await
 }
 
 /// The parser takes all that is ready before it gives anything, which from a fast client is everything.
@@ -177,7 +154,7 @@ fn paced<S: Stream + Unpin>(mut body: S) -> impl Stream<Item = S::Item> {
 }
 
 /// A path in the query is for one file, since a signature allows no other.
-async fn send_parts(tx: &Sender, mut parts: multer::Multipart<'_>, path: Option<String>) -> Result<usize> {
+async fn send_parts(tx: &Sender, mut parts: multer::Multipart<'_>, path: Option<String>) -> Result<()> {
     let mut count = 0;
     while let Some(part) = parts.next_field().await.map_err(Error::invalid)? {
         if part.name() != Some("file") {
@@ -192,7 +169,7 @@ async fn send_parts(tx: &Sender, mut parts: multer::Multipart<'_>, path: Option<
         let named = part.file_name().filter(|name| !name.is_empty()).map(|name| name.replace("%22", "\""));
         send_file(tx, path.clone().or(named).ok_or_else(no_path)?, part).await?;
     }
-    Ok(count)
+    Ok(())
 }
 
 async fn send_file<E: std::fmt::Display>(
