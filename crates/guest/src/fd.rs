@@ -34,8 +34,8 @@ impl AsyncRead for Fd {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, into: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         loop {
             let mut ready = ready!(self.0.poll_read_ready(cx))?;
-            if let Ok(read) = ready.try_io(|fd| Ok(rustix::io::read(fd, into.initialize_unfilled())?)) {
-                return Poll::Ready(read.map(|length| into.advance(length)));
+            if let Ok(read) = ready.try_io(|fd| roost_sys::read_into(fd, into)) {
+                return Poll::Ready(read);
             }
         }
     }

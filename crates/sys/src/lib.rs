@@ -92,3 +92,13 @@ pub fn tsc_khz() -> Option<u64> {
     #[cfg(not(target_arch = "x86_64"))]
     None
 }
+
+/// Reads without first zeroing the buffer, which for a short message would cost more than the read.
+pub fn read_into(fd: impl std::os::fd::AsFd, buffer: &mut tokio::io::ReadBuf<'_>) -> io::Result<()> {
+    // SAFETY: `read` only writes, so it makes no byte uninitialised.
+    let length = rustix::io::read(fd, unsafe { buffer.unfilled_mut() })?.0.len();
+    // SAFETY: the kernel has just written that many.
+    unsafe { buffer.assume_init(length) };
+    buffer.advance(length);
+    Ok(())
+}
