@@ -17,21 +17,22 @@ set_up_testing() {
     fetch_e2b
 }
 
-# Clippy is a compiler too. Building with it saves checking every dependency beforehand.
-with_clippy() {
-    RUSTC_WORKSPACE_WRAPPER=$(command -v clippy-driver) "$@"
-}
-
-# Builds and lints all of the Rust, fails on any warning, and prints the path of the system tests.
-build_system_tests() {
+# Builds all of the Rust, and prints the paths of the test programs. Clippy is the compiler, which
+# saves checking every dependency beforehand, and any warning is a failure.
+build_tests() {
     local built warnings status=0
-    built=$(with_clippy cargo build --locked --workspace --all-targets --message-format json) || status=$?
+    built=$(RUSTC_WORKSPACE_WRAPPER=$(command -v clippy-driver) \
+        cargo build --locked --workspace --all-targets --message-format json) || status=$?
     warnings=$(jq -r 'select(.reason == "compiler-message").message.rendered' <<<"$built")
     if [ "$status" != 0 ] || [ -n "$warnings" ]; then
         echo "$warnings" >&2
         return 1
     fi
-    jq -r 'select(.target.name == "system" and .executable).executable' <<<"$built"
+    jq -r 'select(.profile.test and .executable and .target.test).executable' <<<"$built"
+}
+
+build_system_tests() {
+    build_tests | grep /system-
 }
 
 # Programs that the gateway's tests run in a guest, and that no image has. They are unpacked, not installed.
