@@ -116,7 +116,7 @@ impl Builder {
     }
 
     pub async fn remove(mut self) -> Result<()> {
-        Ok(self.removal().await??)
+        self.removal().await?
     }
 
     fn removal(&mut self) -> tokio::task::JoinHandle<Result<()>> {

@@ -22,8 +22,11 @@ pub struct Template {
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "lowercase", rename_all_fields = "camelCase")]
 enum Registry {
-    Registry(Login),
-    Gcp { service_account_json: String },
+    #[serde(rename = "registry")]
+    Plain(Login),
+    Gcp {
+        service_account_json: String,
+    },
     Aws {},
 }
 
@@ -64,7 +67,7 @@ fn stock_for(reference: &str, stock: &Stock) -> Option<String> {
 
 fn login(registry: Registry) -> Result<Login> {
     match registry {
-        Registry::Registry(login) => Ok(login),
+        Registry::Plain(login) => Ok(login),
         Registry::Gcp { service_account_json } => {
             Ok(Login { username: "_json_key".into(), password: service_account_json })
         }
