@@ -34,7 +34,7 @@ def size_of(png):
 
 
 def await_title(desktop, text):
-    eventually(lambda: text in sh(desktop, "xdotool getactivewindow getwindowname || true"))
+    eventually(lambda: text in sh(desktop, "xdotool sleep 0.5 getactivewindow getwindowname || true"))
 
 
 def test_it_was_up_before_it_was_made(desktop, fresh):
