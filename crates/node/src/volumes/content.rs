@@ -19,8 +19,8 @@ use crate::jail::path_of;
 use crate::service::Node;
 
 const CHUNK: u64 = 256 << 10;
-/// An upload looks at the host's free space again after this many bytes.
-const STRIDE: u64 = 8 << 20;
+/// An upload is flushed after this many bytes. Until then the host's free space does not show them.
+const STRIDE: u64 = 64 << 20;
 
 /// A path in a volume. It starts with a slash, and has no `.` or `..`.
 struct Place<'a> {
@@ -123,14 +123,16 @@ impl<'a> Place<'a> {
             _ => {}
         }
         let flags = OFlags::TMPFILE | OFlags::WRONLY | OFlags::CLOEXEC;
-        let (mut file, mut unchecked) =
+        let (mut file, mut unflushed) =
             (File::from(rustix::fs::openat(&folder, ".", flags, Mode::empty())?), 0);
         let cut = || Error::invalid("the upload was cut short");
         while let Message::Data(_, bytes) = from.next().await?.ok_or_else(cut)? {
+            unflushed += bytes.len() as u64;
+            node.check_space(unflushed)?;
             file.write_all(&bytes)?;
-            unchecked += bytes.len() as u64;
-            if unchecked >= STRIDE {
-                node.check_space(std::mem::take(&mut unchecked))?;
+            if unflushed >= STRIDE {
+                file.sync_data()?;
+                unflushed = 0;
             }
         }
         let Rights { uid, gid, mode } = rights;
