@@ -49,6 +49,7 @@ impl App {
 
     pub async fn fork(&self, user: &User, source: Owned, names: Vec<String>) -> Result<Vec<Computer>> {
         check_forks(names.len())?;
+        self.sandboxes.notice_wake(&source.id);
         self.add(user, names, source.network, |new| Request::Fork { id: source.id, new }).await
     }
 
@@ -81,13 +82,15 @@ impl App {
     pub async fn act(&self, computer: &Owned, action: Action) -> Result<Computer> {
         let mut done: Computer =
             self.node.call(&Request::Act { id: computer.id.clone(), action: action.clone() }).await?;
+        if matches!(action, Action::Wake | Action::Checkpoint(_) | Action::Rollback(_)) {
+            self.sandboxes.notice_wake(&computer.id);
+        }
         match action {
             Action::Show => {
                 done.timeline.extend(
                     self.harness_starts.lock().get(&computer.id).map(|took| Step::new("harness", *took)),
                 );
             }
-            Action::Wake => self.sandboxes.notice_wake(&computer.id),
             Action::Remove => self.forget(&computer.id).await?,
             Action::Rollback(label) => {
                 let notice =

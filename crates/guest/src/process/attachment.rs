@@ -1,5 +1,7 @@
 //! One stream's view of a process: output from a position on, and input that is taken only once.
 
+use std::time::Duration;
+
 use bytes::Buf;
 use roost_wire::channel::{Message, Receiver, Sender, Stream};
 use roost_wire::guest::{Attached, Event, Input, Position};
@@ -32,6 +34,11 @@ pub async fn run(
         () = output => false,
         released = take_input(process, at.input, &mut rx, &tx) => released.unwrap_or(false),
     };
+    if !released {
+        // A fork or a sleep cuts the stream too, and its reader then comes back for the next byte.
+        drop((tx, rx));
+        tokio::time::sleep(Duration::from_secs(2)).await;
+    }
     process.log.lock().readers -= 1;
     process.log_changed.notify_waiters();
     released

@@ -3,13 +3,15 @@
 use std::sync::Arc;
 
 use aws_lc_rs::constant_time::verify_slices_are_equal;
-use axum::Router;
 use axum::extract::Request;
 use axum::http::{StatusCode, header};
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
+use axum::{Json, Router};
 use hyper::service::Service;
 use hyper_util::service::TowerToHyperService;
 use roost_wire::{Error, Kind, Result};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 use super::agent::{self, Visit};
 use super::{Sandbox, failure, in_words};
@@ -81,6 +83,11 @@ impl Ingress {
                 Kind::Unauthorized | Kind::Forbidden | Kind::Invalid => {
                     failure(crate::http::status_of(&error), &in_words(&error))
                 }
+                _ if bound.id.as_ref().is_some_and(|id| self.app.sandboxes.find(id).is_err()) => {
+                    let gone =
+                        json!({ "code": 502, "message": "The sandbox was not found", "sandboxId": bound.id });
+                    (StatusCode::BAD_GATEWAY, Json(gone)).into_response()
+                }
                 _ => failure(StatusCode::BAD_GATEWAY, &in_words(&error)),
             })
         })
@@ -102,7 +109,7 @@ impl Ingress {
         let run = sandbox.receive(&self.app).await?;
         request.extensions_mut().insert(Visit(sandbox.clone()));
         let Ok(response) =
-            run.run_until_cancelled(self.agent.call(request)).await.ok_or_else(|| sandbox.not_running())?;
+            during(&run, self.agent.call(request)).await.ok_or_else(|| sandbox.not_running())?;
         Ok(guarded(response.map(|body| until(&run, body))))
     }
 
@@ -138,7 +145,7 @@ impl Ingress {
             skips_loopback: record.network.expose_localhost_ports == Some(false) && bound.port != INTERPRETER,
             ..Port::plain(sandbox.computer.clone(), bound.port)
         };
-        let forwarded = run.run_until_cancelled(self.app.forward(&port, request, run.clone())).await;
+        let forwarded = during(&run, self.app.forward(&port, request, run.clone())).await;
         let mut response =
             forwarded.ok_or_else(|| sandbox.not_running())?.map_err(|error| match error.kind {
                 Kind::NotFound => Error::failed(format_args!(
@@ -157,6 +164,11 @@ impl Ingress {
         }
         Ok(response.map(|body| until(&run, body)))
     }
+}
+
+/// Takes no further step once the run has ended, since that could wake the computer.
+async fn during<T>(run: &CancellationToken, work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! { biased; () = run.cancelled() => None, done = work => Some(done) }
 }
 
 fn is_about_contexts(path: &str) -> bool {

@@ -51,10 +51,27 @@ pub fn routes(app: &Arc<App>) -> Routes {
 #[derive(Clone)]
 struct Served;
 
+fn is_from_a_client(request: &Request) -> bool {
+    let root = request.uri().path().split('/').nth(1).unwrap_or_default();
+    let is_marked = ["x-api-key", "e2b-sandbox-id"].iter().any(|name| request.headers().contains_key(*name));
+    root != "v1" && (ROOTS.contains(&root) || is_marked)
+}
+
+/// Has a client try again, since nothing was done.
+pub async fn say_starting(request: Request, next: Next) -> Response {
+    let (is_from_a_client, response) = (is_from_a_client(&request), next.run(request).await);
+    match response.extensions().get::<Error>().filter(|_| is_from_a_client) {
+        Some(error) => {
+            ([("connection", "close"), ("retry-after", "2")], failure(response.status(), &in_words(error)))
+                .into_response()
+        }
+        None => response,
+    }
+}
+
 /// A client would take a 404 to mean that its sandbox is gone.
 pub async fn say_unserved(request: Request, next: Next) -> Response {
-    let root = request.uri().path().split('/').nth(1).unwrap_or_default();
-    if root == "v1" || !(ROOTS.contains(&root) || request.headers().contains_key("x-api-key")) {
+    if !is_from_a_client(&request) {
         return next.run(request).await;
     }
     let (method, uri) = (request.method().clone(), request.uri().clone());

@@ -91,7 +91,11 @@ pub async fn serve_starting(listener: std::net::TcpListener) -> Result<()> {
             Error::new(Kind::Disconnected, "roost is still starting").hint("`roost up` shows how far it is");
         ([("connection", "close")], Refusal(error))
     };
-    Ok(axum::serve(TcpListener::from_std(listener)?, Router::new().fallback(starting)).await?)
+    Ok(axum::serve(
+        TcpListener::from_std(listener)?,
+        Router::new().fallback(starting).layer(middleware::from_fn(crate::e2b::say_starting)),
+    )
+    .await?)
 }
 
 pub async fn serve(

@@ -24,6 +24,7 @@ use crate::App;
 
 /// An open connection keeps its computer awake. This is also less than Node.js keeps one for.
 const IDLE: Duration = Duration::from_secs(4);
+const MAX_IDLE: usize = 16;
 /// HTTP/2 brings a page's hundreds of requests at once, and small servers expect a browser's six.
 const AT_ONCE: usize = 6;
 /// After this long, a request is taken for a long poll, and lets the next one by.
@@ -67,7 +68,13 @@ impl Pools {
 impl Pool {
     async fn keep(self: Arc<Self>, mut sender: SendRequest<Body>) {
         if sender.ready().await.is_ok() {
-            self.idle.lock().push((sender, Instant::now()));
+            // Requests that may not use one of these would else pile them up.
+            {
+                let mut idle = self.idle.lock();
+                let surplus = idle.len().saturating_sub(MAX_IDLE - 1);
+                idle.drain(..surplus);
+                idle.push((sender, Instant::now()));
+            }
             tokio::time::sleep(IDLE).await;
             self.idle.lock().retain(|(_, since)| since.elapsed() < IDLE);
         }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use roost_wire::Result;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, SignatureScheme};
 use tokio::io::DuplexStream;
@@ -11,7 +12,10 @@ use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
 pub async fn connect(stream: DuplexStream) -> Result<TlsStream<DuplexStream>> {
-    let config = ClientConfig::builder().dangerous().with_custom_certificate_verifier(Arc::new(Any));
+    let config = ClientConfig::builder_with_provider(Arc::new(default_provider()))
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(Any));
     let connector = TlsConnector::from(Arc::new(config.with_no_client_auth()));
     Ok(connector.connect("localhost".try_into()?, stream).await?)
 }
@@ -52,6 +56,6 @@ impl ServerCertVerifier for Any {
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        rustls::crypto::aws_lc_rs::default_provider().signature_verification_algorithms.supported_schemes()
+        default_provider().signature_verification_algorithms.supported_schemes()
     }
 }

@@ -122,10 +122,10 @@ pub async fn gather<T: DeserializeOwned>(
         for item in batch {
             serde_json::to_writer(&mut json, &show(item))?;
             json.push(b',');
-        }
-        if json.len() > MAX_GATHERED {
-            Err(Error::invalid(format_args!("the answer takes over {} MiB", MAX_GATHERED >> 20))
-                .hint("ask for less at once"))?;
+            if json.len() > MAX_GATHERED {
+                Err(Error::invalid(format_args!("the answer takes over {} MiB", MAX_GATHERED >> 20))
+                    .hint("ask for less at once"))?;
+            }
         }
     }
     Err(Error::new(Kind::Disconnected, "the answer was cut short").into())

@@ -3,6 +3,7 @@
 mod connect;
 mod filesystem;
 mod following;
+mod pacer;
 mod processes;
 mod signing;
 mod transfers;

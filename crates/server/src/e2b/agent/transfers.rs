@@ -22,6 +22,7 @@ use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::Guest;
 use super::filesystem::{gather, name_of};
+use super::pacer::Pacer;
 use crate::access::origin::text;
 use crate::e2b::Routes;
 use crate::http::extract::{Answer, Asked};
@@ -119,9 +120,7 @@ async fn upload(guest: Guest, Asked(place): Asked<Place>, request: Request) -> A
     let mut stream = guest.files(Op::Write { metadata: metadata.clone() }).await?;
     let send = async {
         match boundary {
-            Some(boundary) => {
-                send_parts(&stream.tx, multer::Multipart::new(paced(&mut body), boundary), path).await
-            }
+            Some(boundary) => send_parts(&stream.tx, &mut body, boundary, path).await,
             None => send_file(&stream.tx, path.ok_or_else(no_path)?, &mut body).await,
         }?;
         stream.tx.control(&Upload::End).await
@@ -131,32 +130,30 @@ async fn upload(guest: Guest, Asked(place): Asked<Place>, request: Request) -> A
     let _ = tokio::time::timeout(Duration::from_secs(10), body.try_for_each(async |_| Ok(()))).await;
     match sent {
         // The guest has hung up, and has said why.
-        Err(error) if error.kind == Kind::Disconnected => stream.rx.reply().await.and(Err(error))?,
+        Err(error) if error.kind == Kind::Disconnected => stream.rx.reply::<()>().await.and(Err(error))?,
         sent => sent?,
     }
-    let shown =
-        |path: String| json!({ "name": name_of(&path), "path": path, "type": "file", "metadata": metadata });
+    let shown = |path: String| {
+        let mut shown = json!({ "name": name_of(&path), "path": path, "type": "file" });
+        if !metadata.is_empty() {
+            shown["metadata"] = json!(metadata);
+        }
+        shown
+    };
     gather(stream, ["[", "]"], shown).await
 }
 
-/// The parser takes all that is ready before it gives anything, which from a fast client is everything.
-fn paced<S: Stream + Unpin>(mut body: S) -> impl Stream<Item = S::Item> {
-    let mut has_given = false;
-    futures_util::stream::poll_fn(move |context| {
-        if std::mem::take(&mut has_given) {
-            context.waker().wake_by_ref();
-            return std::task::Poll::Pending;
-        }
-        let next = body.poll_next_unpin(context);
-        has_given = next.is_ready();
-        next
-    })
-}
-
 /// A path in the query is for one file, since a signature allows no other.
-async fn send_parts(tx: &Sender, mut parts: multer::Multipart<'_>, path: Option<String>) -> Result<()> {
+async fn send_parts(
+    tx: &Sender,
+    body: impl Stream<Item = io::Result<Bytes>> + Send + Unpin,
+    boundary: String,
+    path: Option<String>,
+) -> Result<()> {
+    let pacer = &Pacer::default();
+    let mut parts = multer::Multipart::new(pacer.feed(body), boundary);
     let mut count = 0;
-    while let Some(part) = parts.next_field().await.map_err(Error::invalid)? {
+    while let Some(mut part) = pacer.pull(parts.next_field()).await.map_err(Error::invalid)? {
         if part.name() != Some("file") {
             continue;
         }
@@ -167,7 +164,12 @@ async fn send_parts(tx: &Sender, mut parts: multer::Multipart<'_>, path: Option<
             )));
         }
         let named = part.file_name().filter(|name| !name.is_empty()).map(|name| name.replace("%22", "\""));
-        send_file(tx, path.clone().or(named).ok_or_else(no_path)?, part).await?;
+        let chunks = async_stream::stream! {
+            while let Some(chunk) = pacer.pull(part.chunk()).await.transpose() {
+                yield chunk;
+            }
+        };
+        send_file(tx, path.clone().or(named).ok_or_else(no_path)?, chunks).await?;
     }
     Ok(())
 }

@@ -165,7 +165,8 @@ impl App {
         let request = |new| Request::Fork { id: source.computer.clone(), new };
         let forks = self.bring_forth(&source.user, count, record, network, request).await;
         // The node has woken it for the copy.
-        source.rest(self).await.and(forks)
+        let _ = source.rest(self).await.inspect_err(|error| source.journal.warn(error));
+        forks
     }
 
     async fn bring_forth(

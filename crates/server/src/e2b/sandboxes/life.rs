@@ -182,7 +182,11 @@ impl Sandbox {
         let (_turn, record) = (self.take_turn().await?, self.record());
         match record.pauses.filter(|_| record.paused.is_none()) {
             _ if record.due_ms().is_none_or(|due| due > now_ms()) => Ok(()),
-            Some(keep) => self.pause(app, keep).await,
+            Some(keep) => match self.pause(app, keep).await {
+                // There is no room for its memory, and its time is up all the same.
+                Err(error) if error.kind == Kind::Exhausted => self.pause(app, Keep::Disk).await,
+                outcome => outcome,
+            },
             None => self.kill(app).await,
         }
     }
