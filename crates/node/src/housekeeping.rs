@@ -38,7 +38,7 @@ impl Node {
             if wants_packing
                 && age <= policy.drop_after
                 && !snapshot.is_compressed()
-                && self.check_space(snapshot.allocated()).is_ok()
+                && self.host.check_space(snapshot.allocated()).is_ok()
             {
                 // A computer that wakes meanwhile takes its snapshot away, and that is no failure.
                 let packing = snapshot.clone();

@@ -62,7 +62,7 @@ impl Node {
 
     /// Whether there is memory and space to spare for the pool.
     pub(crate) fn has_room(&self) -> bool {
-        self.headroom() > 512 * MIB as i64 && self.check_space(0).is_ok()
+        self.headroom() > 512 * MIB as i64 && self.host.check_space(0).is_ok()
     }
 
     pub(crate) async fn admit(&self, memory: u64) -> Result<Promise<'_>> {

@@ -252,7 +252,7 @@ impl Node {
         let (wanted, mut spec) =
             self.choose(pool.wanted.backend, self.host.shelf.find(reference)?, &changes)?;
         spec.image = reference.split('@').next().unwrap_or_default().to_owned();
-        self.check_space(
+        self.host.check_space(
             self.host.shelf.saved(&wanted.image).map_or(0, |saved| crate::files::allocated(&saved.disk())),
         )?;
         let pooled = (wanted == pool.wanted).then(|| pool.take().map(Box::new)).flatten();
@@ -273,7 +273,7 @@ impl Node {
         let copy = Snapshot::at(scratch.scratch());
         let fork = async {
             source.order(Order::Copy(copy.clone())).await?;
-            self.check_space(crate::files::allocated(&copy.disk()) * new.len() as u64)?;
+            self.host.check_space(crate::files::allocated(&copy.disk()) * new.len() as u64)?;
             let Record { backend, spec, image, defaults, .. } = source.view().record;
             let mounts = source.folder.mounts()?;
             let start = async |new: Named| {

@@ -9,6 +9,7 @@ use roost_wire::{Error, Kind, Result};
 
 use crate::computer::{Order, State};
 use crate::files;
+use crate::host::Host;
 use crate::service::Node;
 
 /// Faster than guests can fill a disk, in bytes a millisecond.
@@ -16,32 +17,34 @@ const FASTEST: u64 = 4 << 20;
 /// How much a disk may still grow in a shortage. It is enough to look around and delete things.
 const ALLOWANCE: u64 = 32 * MIB;
 
-impl Node {
+impl Host {
     /// How much is free, and how much should be.
     fn space(&self) -> Result<(u64, u64)> {
-        let space = rustix::fs::statvfs(&self.host.config.root)?;
+        let space = rustix::fs::statvfs(&self.config.root)?;
         Ok((space.f_bavail * space.f_frsize, space_kept_free(space.f_blocks * space.f_frsize)))
     }
 
     /// Refuses work that would leave running computers no room to write.
-    pub(crate) fn check_space(&self, wanted: u64) -> Result<()> {
+    pub fn check_space(&self, wanted: u64) -> Result<()> {
         let (free, kept) = self.space()?;
         if free >= wanted + kept {
             return Ok(());
         }
-        let (root, free, needed) = (self.host.config.root.display(), Size(free), Size(wanted + kept));
+        let (root, free, needed) = (self.config.root.display(), Size(free), Size(wanted + kept));
         Err(Error::new(
             Kind::Exhausted,
             format_args!("not enough disk space: {root} has {free} free, and this needs {needed}"),
         )
         .hint("free some space, for instance with `roost rm NAME`"))
     }
+}
 
+impl Node {
     /// Stops computers that go on growing in a shortage, before the writes of all would fail. Never returns.
     pub(crate) async fn watch_space(&self) {
         let mut least = HashMap::new();
         loop {
-            let (free, kept) = self.space().unwrap_or((u64::MAX, 0));
+            let (free, kept) = self.host.space().unwrap_or((u64::MAX, 0));
             let (mut running, mut now) = (self.all(), HashMap::new());
             running.retain(|computer| computer.state() == State::Running);
             for computer in running {

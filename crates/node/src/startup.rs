@@ -62,6 +62,8 @@ fn stock_start(image: &Stack) -> Result<Start> {
     })
 }
 
+const BOOT_PATIENCE: Duration = Duration::from_secs(45);
+
 impl Machine {
     /// Runs a command, which proves the machine and pages in what the first real one needs.
     pub async fn warm_up(&mut self, defaults: Defaults) -> Result<()> {
@@ -87,7 +89,8 @@ impl Machine {
 
     /// For a boot that someone is waiting for. Users' ready commands are often only a long sleep.
     pub async fn start_again(&self, image: &Stack) -> Result<()> {
-        self.start_and_await(stock_start(image)?).await?;
+        // Its user may have broken what a stock image starts, and needs the computer to mend that.
+        timeout(BOOT_PATIENCE, self.start_and_await(stock_start(image)?)).await.unwrap_or(Ok(()))?;
         self.start_in_background(image.settings.start.run.clone()).await.map(drop)
     }
 

@@ -30,10 +30,13 @@ pub struct Wanted {
 /// image's computers then boots.
 pub type Template = Result<Snapshot>;
 
+/// Filled by whoever asks first.
+type Slot = Arc<OnceCell<Template>>;
+
 /// What is known of one image's templates.
 #[derive(Default)]
 struct Known {
-    templates: Mutex<HashMap<(Kind, Shape), Arc<OnceCell<Template>>>>,
+    templates: Mutex<HashMap<(Kind, Shape), Slot>>,
     /// They are built in turn, since the gateway knows their machines by one name.
     building: tokio::sync::Mutex<()>,
 }
@@ -81,6 +84,11 @@ impl Templates {
     }
 
     async fn booted(&self, wanted: &Wanted) -> Result<Template> {
+        if wanted.image.is_snapshot && wanted.image.settings.start != Start::default() {
+            return Ok(Err(Error::failed(
+                "a snapshot's start command runs only under its own computer's rules",
+            )));
+        }
         let known = self.known(&wanted.image);
         let cell = Arc::clone(known.templates.lock().entry((wanted.backend, wanted.shape)).or_default());
         let in_turn = || async {
@@ -96,16 +104,9 @@ impl Templates {
     pub async fn instantiate(&self, wanted: &Wanted, folder: &Folder) -> Result<Machine> {
         let template = self.get(wanted).await??;
         if template.ready().is_ok() && template.disk().exists() {
-            let is_snapshot =
-                self.host.shelf.saved(&wanted.image).is_some_and(|saved| saved.path() == template.path());
-            match Machine::copy_of(&self.host, &template, folder).await {
-                Err(error) if is_snapshot => tracing::warn!("booting a snapshot from its disk: {error}"),
-                restored => return restored,
-            }
-            files::remove(&folder.disk())?;
-        } else {
-            self.known(&wanted.image).templates.lock().remove(&(wanted.backend, wanted.shape));
+            return Machine::copy_of(&self.host, &template, folder).await;
         }
+        self.known(&wanted.image).templates.lock().remove(&(wanted.backend, wanted.shape));
         Machine::copy_of(&self.host, &self.booted(wanted).await??, folder).await
     }
 
@@ -174,14 +175,15 @@ impl Templates {
         .map(Ok)
     }
 
-    /// A user's start command has the network, and is given up on if its image is removed.
+    /// A user's start command has the network, and is given up on if its image is removed or the disk fills.
     async fn start(&self, machine: &Machine, image: &Stack) -> Result<()> {
         let Some(id) = image.id.as_ref().filter(|_| image.settings.start != Start::default()) else {
             return machine.start_up(image).await;
         };
         let removed = async {
             while self.host.shelf.has(id) {
-                tokio::time::sleep(Duration::from_secs(1)).await;
+                self.host.check_space(0)?;
+                tokio::time::sleep(Duration::from_millis(200)).await;
             }
             Err(Error::not_found("the image has been removed"))
         };

@@ -1431,7 +1431,7 @@ export interface components {
         } | {
             user: string;
         };
-        BuildLevel: ("info" | "warn" | "error") | "output";
+        BuildLevel: ("info" | "warn") | "output";
         BuildLine: {
             /**
              * Format: int64

@@ -52,6 +52,8 @@ pub struct Stack {
     pub layers: Vec<String>,
     /// Whether a new computer's own disk starts as a copy of one that the image holds.
     pub has_disk: bool,
+    /// It is a sandbox as that was, whose start command must not get a build's network.
+    pub is_snapshot: bool,
     /// A VM wrote one of its disks, which the host therefore never mounts.
     pub needs_vm: bool,
     /// The bytes that its layers and its disk take, and the part of that in the topmost.

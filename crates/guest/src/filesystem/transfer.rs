@@ -54,11 +54,10 @@ pub fn write(account: &Account, notes: &Metadata, Stream { tx, rx }: &mut Stream
         let failed = failed("write", &path);
         let (file, is_new) = create(&path, account).map_err(&failed)?;
         let mut file = BufWriter::with_capacity(CHUNK, file);
-        loop {
-            match wait(rx.next())?.ok_or_else(|| Error::failed("the upload was cut short"))? {
-                Message::Data(_, bytes) => file.write_all(&bytes).map_err(&failed)?,
-                Message::Control(_) => break,
-            }
+        while let Message::Data(_, bytes) =
+            wait(rx.next())?.ok_or_else(|| Error::failed("the upload was cut short"))?
+        {
+            file.write_all(&bytes).map_err(&failed)?;
         }
         file.flush().map_err(&failed)?;
         drop(file);

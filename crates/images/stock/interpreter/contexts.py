@@ -13,6 +13,7 @@ from jupyter_kernels import Installed, Python, installed
 from kernel import STARTED, Changes, Died, Event, Kernel, Refusal, failure
 from piped_kernels import Bash, JavaScript, TypeScript
 
+MAX_CONTEXTS = 100
 HOME = "/home/user"
 # The guest program writes it whenever a copy of the template is claimed.
 ENVIRONMENT = Path("/run/roost/environment.json")
@@ -149,6 +150,7 @@ class Contexts:
     def __init__(self) -> None:
         self.all: dict[str, Context] = {}
         self._defaults: dict[str, str] = {}
+        self._creating = asyncio.Lock()
 
     def find(self, named: str) -> Context:
         if named not in self.all:
@@ -166,8 +168,12 @@ class Contexts:
         context = Context(canonical(language), os.path.join(HOME, cwd) if cwd else HOME)
         if not os.path.isdir(context.cwd):
             raise Refusal(400, f"{context.cwd} is not a directory")
-        await context.warm_up()
-        self.all[context.id] = context
+        async with self._creating:
+            # This route takes no token.
+            if len(self.all) >= MAX_CONTEXTS:
+                raise Refusal(429, f"there may be {MAX_CONTEXTS} contexts; remove one")
+            await context.warm_up()
+            self.all[context.id] = context
         return context
 
     async def remove(self, named: str) -> None:

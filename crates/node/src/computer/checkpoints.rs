@@ -16,6 +16,7 @@ impl Driver {
     pub async fn copy(&mut self, to: Snapshot, with_memory: bool) -> Result<()> {
         self.wake().await?;
         self.node
+            .host
             .check_space(Cgroup::memory_held(self.folder.path()) + files::allocated(&self.folder.disk()))?;
         (self.other, self.copies_memory) = (Some(to), with_memory);
         self.drive(Event::Copy).await
@@ -26,7 +27,7 @@ impl Driver {
         if state == State::Running {
             return self.copy(to, with_memory).await;
         }
-        self.node.check_space(files::allocated(&folder.disk()))?;
+        self.node.host.check_space(files::allocated(&folder.disk()))?;
         blocking(move || {
             let memory = folder.snapshot();
             if !(with_memory && state == State::Asleep && memory.ready().is_ok() && memory.share(&to).is_ok())
@@ -79,7 +80,7 @@ impl Driver {
     /// Copies first, so that a failure leaves the computer as it was.
     pub async fn roll_back(&mut self, label: &str) -> Result<()> {
         let checkpoint = self.find_checkpoint(label)?;
-        self.node.check_space(files::allocated(&checkpoint.disk()))?;
+        self.node.host.check_space(files::allocated(&checkpoint.disk()))?;
         let draft = Snapshot::at(self.folder.scratch());
         let copy = draft.clone();
         let copied = blocking(move || {

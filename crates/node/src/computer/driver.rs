@@ -196,7 +196,7 @@ impl Driver {
     async fn sleep(&mut self, grace: Duration) -> Result<()> {
         self.grace = grace;
         if self.record.state == State::Running {
-            self.node.check_space(Cgroup::memory_held(self.folder.path()))?;
+            self.node.host.check_space(Cgroup::memory_held(self.folder.path()))?;
         }
         self.drive(Event::Sleep).await
     }

@@ -70,15 +70,26 @@ impl Driver {
                 // Others may be waiting for the same template, so its build is never cancelled.
                 let (node, same) = (Arc::clone(&self.node), wanted.clone());
                 let built = tokio::spawn(async move { node.templates.get(&same).await });
-                if self.doomed.run_until_cancelled(built).await.ok_or_else(super::removed)???.is_err() {
-                    self.boot(Some(self.node.host.shelf.saved(&wanted.image).map(|saved| saved.disk())))
-                        .await?;
-                    self.machine()?.start_up(&wanted.image).await?;
-                    return self.store_as(State::Running).await;
+                let has_template =
+                    self.doomed.run_until_cancelled(built).await.ok_or_else(super::removed)???.is_ok();
+                if has_template {
+                    match self.node.templates.instantiate(&wanted, &self.folder).await {
+                        Err(error) if wanted.image.is_snapshot => {
+                            tracing::warn!("booting a snapshot from its disk: {error}")
+                        }
+                        restored => return self.run_on(restored?).await,
+                    }
+                    files::remove(&self.folder.disk())?;
                 }
-                self.node.templates.instantiate(&wanted, &self.folder).await?
+                self.boot(Some(self.node.host.shelf.saved(&wanted.image).map(|saved| saved.disk()))).await?;
+                self.machine()?.start_up(&wanted.image).await?;
+                return self.store_as(State::Running).await;
             }
         };
+        self.run_on(machine).await
+    }
+
+    async fn run_on(&mut self, machine: Machine) -> Result<()> {
         self.adopt(machine).await?;
         self.store_as(State::Running).await
     }

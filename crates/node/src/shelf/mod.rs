@@ -86,7 +86,18 @@ impl Shelf {
     }
 
     fn load_all(&self) -> Result<Vec<Stack>> {
-        self.ids().iter().map(|id| files::load(&self.images.join(id).join(RECORD))).collect()
+        let whole = self.folders()?.into_iter().filter(|(_, is_whole)| *is_whole);
+        whole.map(|(folder, _)| files::load(&folder.join(RECORD))).collect()
+    }
+
+    /// Each with whether it is an image. What this leaves out is deleted, so no error is passed over.
+    fn folders(&self) -> Result<Vec<(PathBuf, bool)>> {
+        let judge = |entry: std::io::Result<fs::DirEntry>| {
+            let entry = entry?;
+            let is_doomed = entry.file_name().to_string_lossy().starts_with(DOOMED);
+            Ok((entry.path(), !is_doomed && entry.path().join(RECORD).try_exists()?))
+        };
+        fs::read_dir(&self.images)?.map(judge).collect()
     }
 
     pub fn layer(&self, id: &str) -> PathBuf {
@@ -157,10 +168,10 @@ impl Shelf {
             unused.filter(|id| !id.starts_with(DOOMED)).try_for_each(|id| doom(&self.layer(&id)))
         })?;
         // A template that was being saved when its image went leaves a folder without a record.
-        let images = files::list(&self.images).into_iter().filter(|id| !self.has(id));
+        let images = self.folders()?.into_iter().filter(|(_, is_whole)| !is_whole);
         let layers = files::list(&self.layers).into_iter().filter(|id| id.starts_with(DOOMED));
         let doomed: Vec<_> =
-            images.map(|id| self.images.join(id)).chain(layers.map(|id| self.layer(&id))).collect();
+            images.map(|(folder, _)| folder).chain(layers.map(|id| self.layer(&id))).collect();
         drop(turn);
         doomed.iter().try_for_each(|path| files::remove(path))
     }

@@ -80,7 +80,7 @@ impl Node {
         if let Some(disk) = &disk {
             spec.shape.disk = disk.metadata()?.len();
         }
-        self.check_space(disk.as_deref().map_or(0, crate::files::allocated))?;
+        self.host.check_space(disk.as_deref().map_or(0, crate::files::allocated))?;
         spec.image.clone_from(&image.stock);
         // Each step is told all that it needs, so that its result depends on nothing else.
         image.settings = Settings::default();
@@ -110,7 +110,7 @@ impl Node {
             computer.order(Order::Keep { to: saved_in(&draft), with_memory }).await?;
             let record = computer.view().record;
             let (defaults, shape) = (record.defaults.clone(), record.spec.shape);
-            let mut stack = Stack { has_disk: true, ..stack_of(record) };
+            let mut stack = Stack { has_disk: true, is_snapshot: true, ..stack_of(record) };
             stack.settings =
                 Settings { defaults, cpus: Some(shape.cpus), memory: Some(shape.memory), ..stack.settings };
             self.on_shelf(move |shelf| {
@@ -130,13 +130,13 @@ impl Node {
                     fs::hard_link(saved.disk(), saved_in(&draft).disk())?;
                     crate::files::sync_parent(&saved_in(&draft).disk())?;
                 }
-                Ok(Stack { settings, ..parent })
+                Ok(Stack { settings, is_snapshot: false, ..parent })
             })
         };
         let stack = self.with_draft(async |draft| self.on_shelf(|shelf| put(shelf, draft)).await).await?;
         let (wanted, _) =
             self.choose(self.check_open()?.wanted.backend, stack.clone(), &Changes::default())?;
-        self.check_space(0)?;
+        self.host.check_space(0)?;
         let _admitted = self.admit(128 << 20).await?;
         self.templates.get(&wanted).await.map(|template| (stack, template.err()))
     }
@@ -179,5 +179,5 @@ impl Node {
 /// What lies under a computer's own disk.
 fn stack_of(Record { image, blueprint, backend, .. }: Record) -> Stack {
     let base = blueprint.and_then(|blueprint| blueprint.disks.into_iter().next());
-    Stack { base, needs_vm: backend != Backend::Gvisor, ..image }
+    Stack { base, is_snapshot: false, needs_vm: backend != Backend::Gvisor, ..image }
 }

@@ -42,7 +42,7 @@ pub async fn answer(node: &Node, volume: &Volume, path: &str, action: Action, St
         },
         Action::Write { rights, force } => place.write(node, rights, force, &mut rx).await,
         Action::MakeFolder { rights, force } => {
-            node.check_space(0).map_err(Failure::from).and_then(|()| place.make_folder(rights, force))
+            node.host.check_space(0).map_err(Failure::from).and_then(|()| place.make_folder(rights, force))
         }
         Action::Change(rights) => place.change(rights),
         Action::Remove => return tx.reply(place.remove().map_err(|error| error.at(&place.path))).await,
@@ -112,7 +112,7 @@ impl<'a> Place<'a> {
 
     /// The file has no name until it is whole and on the disk.
     async fn write(&self, node: &Node, rights: Rights, force: bool, from: &mut Receiver) -> Outcome<()> {
-        node.check_space(0)?;
+        node.host.check_space(0)?;
         let (folder, name) = self.parent(force.then_some(rights))?;
         match path_of(&folder).join(name).symlink_metadata() {
             Ok(old) if old.is_dir() => return Err(Errno::ISDIR.into()),
@@ -128,7 +128,7 @@ impl<'a> Place<'a> {
         let cut = || Error::invalid("the upload was cut short");
         while let Message::Data(_, bytes) = from.next().await?.ok_or_else(cut)? {
             unflushed += bytes.len() as u64;
-            node.check_space(unflushed)?;
+            node.host.check_space(unflushed)?;
             file.write_all(&bytes)?;
             if unflushed >= STRIDE {
                 file.sync_data()?;
@@ -176,8 +176,10 @@ impl<'a> Place<'a> {
         match rustix::fs::unlinkat(&folder, name, AtFlags::empty()) {
             // The standard library's way recurses, and a guest chooses the depth.
             Err(Errno::ISDIR) => {
-                let mut rm = std::process::Command::new("rm");
-                rm.args(["-rf", "--"])
+                let mut rm = std::process::Command::new("/bin/rm");
+                // It starts in a guest's folder, where no search path may lead it.
+                rm.env_clear()
+                    .args(["-rf", "--"])
                     .arg(name)
                     .current_dir(path_of(&folder))
                     .stderr(std::process::Stdio::null());

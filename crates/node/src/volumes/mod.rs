@@ -177,7 +177,7 @@ impl Node {
             Request::List => return stream.tx.reply(Ok(volumes.list())).await,
             Request::Create(id) => {
                 let size = self.host.config.defaults.shape.disk;
-                blocking(move || self.check_space(0).and_then(|()| volumes.create(&id, size))).await
+                blocking(move || self.host.check_space(0).and_then(|()| volumes.create(&id, size))).await
             }
             Request::Remove(id) => blocking(move || volumes.remove(&id)).await,
             Request::Content { volume, path, action } => match blocking(move || volumes.get(&volume)).await {

@@ -16,7 +16,11 @@ def test_output_status_user_folder_and_variables(sandbox):
     assert run("[ -c /dev/stdin ] && sudo id -u").stdout == "0\n"
     with pytest.raises(CommandExitException) as failed:
         run("yes é | head -c 300000; echo wrong >&2; exit 3")
-    assert (failed.value.exit_code, failed.value.stdout, failed.value.stderr) == (3, "é\n" * 100_000, "wrong\n")
+    assert (failed.value.exit_code, failed.value.stdout, failed.value.stderr) == (
+        3,
+        "é\n" * 100_000,
+        "wrong\n",
+    )
     for wrong in [{"cwd": "/nowhere"}, {"user": "nobody-at-all"}]:
         with pytest.raises(InvalidArgumentException, match=next(iter(wrong.values()))):
             run("true", **wrong)

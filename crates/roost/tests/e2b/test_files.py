@@ -1,6 +1,7 @@
 """Files, their metadata, watches and signed URLs."""
 
 import io
+import json
 import random
 import urllib.error
 import urllib.request
@@ -94,11 +95,14 @@ def test_a_signed_url_is_for_one_file_and_one_verb(sandbox):
             return error.code
 
     up, down = sandbox.upload_url("signed <a>.html"), sandbox.download_url("signed <a>.html", None, 60)
-    assert status(up, b"<script>") == 200
+    assert json.load(urllib.request.urlopen(up, b"<script>"))[0].keys() == {"name", "path", "type"}
     page = urllib.request.urlopen(down)
     assert page.read() == b"<script>" and "sandbox" in page.headers["content-security-policy"]
     expired = sandbox.download_url("signed <a>.html", None, -60)
     for refused in [up, expired, down.replace("signed", "other"), down + "&username=root"]:
         assert status(refused) == 401
     assert status(down, b"changed") == 401
-    assert request("GET", "/files?path=/etc/passwd", headers={"E2b-Sandbox-Id": sandbox.sandbox_id}).status == 401
+    assert (
+        request("GET", "/files?path=/etc/passwd", headers={"E2b-Sandbox-Id": sandbox.sandbox_id}).status
+        == 401
+    )

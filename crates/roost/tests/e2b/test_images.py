@@ -56,6 +56,11 @@ def hub(tmp_path_factory: pytest.TempPathFactory, small: Path) -> Iterator[Hub]:
         yield hub
 
 
+def test_a_login_is_for_one_registry(tmp_path: Path) -> None:
+    write(tmp_path, {"Dockerfile": "FROM one.test/app\nCOPY --from=two.test/tool /a /a"})
+    assert "--login-host" in refusal("image", "build", "app", tmp_path, "--login", "someone")
+
+
 def test_an_image_is_its_layers_in_order_with_its_defaults(hub: Hub, tmp_path: Path) -> None:
     lower = Layer({"gone": "", "opaque/old": "", "opaque/deep/old": "", "was-file": "", "was-folder/x": ""})
     lower.add("target", b"untouched\n").link("was-link", "/target")

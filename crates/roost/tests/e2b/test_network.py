@@ -55,7 +55,7 @@ def reached(sandbox, *hosts):
 
 def serve(sandbox):
     sandbox.files.write("echo.js", ECHO)
-    key = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=x -keyout pem -out pem"
+    key = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=x -keyout pem -out pem"
     sandbox.commands.run(f"{key} && node echo.js", background=True, timeout=0)
 
 
@@ -92,10 +92,15 @@ def test_a_secret_goes_into_a_header_and_never_comes_back(sandbox, site):
     made = Secret.create("Api-Key", SECRET, metadata={"for": "tests"})
     rules = {"*.wild.test": {"X-Wild": "1"}, "exact.wild.test": {"X-Key": f"Key {Secret.fill('api-key')}"}}
     sandbox.update_network({"rules": {host: [{"transform": {"headers": h}}] for host, h in rules.items()}})
-    assert (headers("a.wild.test"), headers("exact.wild.test")) == ({"x-wild": "1"}, {"x-key": f"Key {SECRET}"})
+    assert (headers("a.wild.test"), headers("exact.wild.test")) == (
+        {"x-wild": "1"},
+        {"x-key": f"Key {SECRET}"},
+    )
     assert Secret.update("api-key", SECRET + "2").version == 2
     assert headers("exact.wild.test") == {"x-key": f"Key {SECRET}2"}
-    assert [(info.name, info.metadata) for info in Secret.list().next_items()] == [("api-key", {"for": "tests"})]
+    assert [(info.name, info.metadata) for info in Secret.list().next_items()] == [
+        ("api-key", {"for": "tests"})
+    ]
     assert SECRET not in str([api("GET", "/secrets"), api("GET", f"/sandboxes/{sandbox.sandbox_id}")])
     assert Secret.destroy(made.secret_id) and not Secret.exists("api-key")
     assert headers("exact.wild.test") == {}
@@ -112,17 +117,22 @@ def test_a_port_is_reached_by_name_or_header_and_traffic_resumes_it(fresh):
     eventually(lambda: visit(sandbox, 8000).status == 200)
     sandbox.pause()
     page = visit(sandbox, 8000, headers={"Cookie": "own=1; roost-device-1=2"})
-    assert (json.loads(page.text)["host"], json.loads(page.text)["cookie"]) == (sandbox.get_host(8000), "own=1")
+    assert (json.loads(page.text)["host"], json.loads(page.text)["cookie"]) == (
+        sandbox.get_host(8000),
+        "own=1",
+    )
     assert (page.headers["access-control-allow-origin"], page.headers["set-cookie"]) == ("*", "a=b")
 
-    by_header = request("GET", "/", headers={"E2b-Sandbox-Id": sandbox.sandbox_id, "E2b-Sandbox-Port": "8000"})
+    by_header = request(
+        "GET", "/", headers={"E2b-Sandbox-Id": sandbox.sandbox_id, "E2b-Sandbox-Port": "8000"}
+    )
     assert by_header.status == 200 and "sandbox" in by_header.headers["content-security-policy"]
     assert visit(sandbox, 49999, "/execute").status == visit(sandbox, 49983, "/files?path=pem").status == 401
 
     host, port = SERVER.split(":")
     with socket.create_connection((host, int(port))) as client, client.makefile("rwb", 0) as wire:
-        upgrade = f"GET / HTTP/1.1\r\nHost: {sandbox.get_host(8000)}\r\nConnection: upgrade\r\nUpgrade: websocket"
-        wire.write(f"{upgrade}\r\n\r\n".encode())
+        upgrade = "Connection: upgrade\r\nUpgrade: websocket"
+        wire.write(f"GET / HTTP/1.1\r\nHost: {sandbox.get_host(8000)}\r\n{upgrade}\r\n\r\n".encode())
         assert b" 101 " in list(iter(wire.readline, b"\r\n"))[0]
         wire.write(b"both ways\n")
         assert wire.readline() == b"both ways\n"
@@ -138,5 +148,7 @@ def test_ports_can_be_private_masked_and_in_tls(fresh):
     token = {"E2B-Traffic-Access-Token": sandbox.traffic_access_token}
     eventually(lambda: visit(sandbox, 8001, headers=token).status == 200)
     assert visit(sandbox, 8001).status == 403 and visit(sandbox, 8000, headers=token).status == 502
+    by_name = {"Host": sandbox.get_host(8001), **token}
+    assert {request("POST", "/", "more than a guest keeps open", by_name).status for _ in range(300)} == {200}
     heard = json.loads(visit(sandbox, 8443, headers=token).text)
     assert heard["host"] == "inside:8443" and sandbox.traffic_access_token not in str(heard)

@@ -94,7 +94,10 @@ def test_a_deadline_kills_or_pauses(fresh, roost):
     doomed.set_timeout(0)
     eventually(lambda: doomed.sandbox_id not in roost("ls"))
 
-    for wake in [lambda: pausing.commands.run("true"), lambda: roost("exec", pausing.sandbox_id, "--", "true")]:
+    for wake in [
+        lambda: pausing.commands.run("true"),
+        lambda: roost("exec", pausing.sandbox_id, "--", "true"),
+    ]:
         pausing.set_timeout(0)
         eventually(lambda: json.loads(roost("--json", "show", pausing.sandbox_id))["state"] == "asleep")
         assert not pausing.is_running() and pausing.get_info().state == SandboxState.PAUSED
@@ -102,7 +105,10 @@ def test_a_deadline_kills_or_pauses(fresh, roost):
         eventually(pausing.is_running)
 
     pausing.pause()
-    assert api("PUT", f"/sandboxes/{pausing.sandbox_id}/paused-retention", {"pausedRetentionSeconds": 1})[0] == 204
+    assert (
+        api("PUT", f"/sandboxes/{pausing.sandbox_id}/paused-retention", {"pausedRetentionSeconds": 1})[0]
+        == 204
+    )
     eventually(lambda: pausing.sandbox_id not in roost("ls"))
 
 
@@ -120,7 +126,9 @@ def test_metrics_and_logs_follow_what_it_does(sandbox):
 
 def test_a_repeated_create_makes_one():
     def create(_):
-        return api("POST", "/v2/sandboxes", {"templateID": "base"}, **{"Idempotency-Key": "once"})[1]["sandboxID"]
+        return api("POST", "/v2/sandboxes", {"templateID": "base"}, **{"Idempotency-Key": "once"})[1][
+            "sandboxID"
+        ]
 
     (made,) = set(ThreadPoolExecutor(3).map(create, range(3)))
     assert Sandbox.kill(made)
@@ -137,7 +145,10 @@ def test_a_repeated_create_makes_one():
         ({"metadata": {"a": "b" * 100_000}}, "64 KiB"),
         ({"network": {"denyOut": ["example.test"]}}, "denyOut"),
         ({"network": {"egressProxy": {"address": "example.test:1080"}}}, "egressProxy"),
-        ({"network": {"rules": {"a.test": [{"transform": {"headers": {"A": "${e2b.secrets.x}"}}}]}}}, "secrets.x"),
+        (
+            {"network": {"rules": {"a.test": [{"transform": {"headers": {"A": "${e2b.secrets.x}"}}}]}}},
+            "secrets.x",
+        ),
         ({"iam": {"tokens": {"aws": {}}}}, "identity"),
     ],
 )
@@ -149,7 +160,11 @@ def test_a_wrong_wish_is_named_and_leaves_nothing(roost, wish, words):
 
 
 def test_what_is_not_served_says_so(sandbox):
-    for method, path in [("GET", "/teams"), ("GET", "/anything"), ("PATCH", f"/sandboxes/{sandbox.sandbox_id}")]:
+    for method, path in [
+        ("GET", "/teams"),
+        ("GET", "/anything"),
+        ("PATCH", f"/sandboxes/{sandbox.sandbox_id}"),
+    ]:
         assert api(method, path) == (501, {"code": 501, "message": f"roost does not serve {method} {path}"})
     with pytest.raises(AuthenticationException):
         Sandbox.create(api_key="e2b_" + "0" * 40)
@@ -161,8 +176,8 @@ def test_another_user_s_key_sees_nothing(sandbox, other_key):
     secret = api("POST", "/secrets", {"name": "mine", "value": "made-up-value"})[1]["secretID"]
 
     assert api("GET", "/v2/sandboxes", key=key) == api("GET", "/secrets", key=key) == (200, [])
-    calls = "GET, DELETE, POST /connect, POST /timeout, POST /pause, POST /fork, POST /snapshots, PUT /network"
-    for call in f"{calls}, PUT /paused-retention, GET /metrics, GET /logs".split(", "):
+    calls = "GET, DELETE, POST /connect, POST /timeout, POST /pause, POST /fork, POST /snapshots"
+    for call in f"{calls}, PUT /network, PUT /paused-retention, GET /metrics, GET /logs".split(", "):
         method, _, path = call.partition(" ")
         assert api(method, own + path, {"timeout": 0}, key=key)[0] == 404, call
     assert api("DELETE", f"/secrets/{secret}", key=key)[0] == 404

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from e2b import Sandbox, SandboxException, Template
 
-from support import PATIENCE
+from support import PATIENCE, eventually
 
 Fresh = Callable[..., Sandbox]
 
@@ -65,3 +65,12 @@ def test_a_snapshot_may_be_named_paused_or_of_the_disk_alone(fresh: Fresh) -> No
                 zeros.truncate(size)
     assert found(fresh("kept")) == "variable file"
     assert found(source.connect()) == "variable file process"
+
+
+def test_a_snapshot_s_start_command_runs_under_its_sandbox_s_rules(fresh: Fresh) -> None:
+    Template.build(Template().from_base_image().set_start_cmd("hostname >>~/starts", "true"), "starting")
+    snapshot = fresh("starting").create_snapshot(mode="filesystem").snapshot_id
+    closed = fresh(snapshot, allow_internet_access=False)
+    # A template's machine would have had another name, and the open internet.
+    eventually(lambda: closed.sandbox_id in closed.files.read("starts"))
+    assert closed.files.read("starts").split().count("roost") == 1

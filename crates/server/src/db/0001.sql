@@ -200,3 +200,82 @@ CREATE TABLE preview_ports (
     computer_id TEXT REFERENCES computers (id) ON DELETE SET NULL,
     port BIGINT NOT NULL
 );
+
+-- What E2B's API knows of a computer that it made. The computer's name is the sandbox's id.
+CREATE TABLE sandboxes (
+    computer_id TEXT PRIMARY KEY REFERENCES computers (id) ON DELETE CASCADE,
+    -- JSON, which holds its tokens and the headers that its requests get.
+    sealed TEXT NOT NULL
+);
+
+-- Secrets that a sandbox's own rules may name. Unlike the others, they are bound to no host.
+CREATE TABLE sandbox_secrets (
+    id TEXT PRIMARY KEY,
+    user_id TEXT NOT NULL REFERENCES users (id),
+    name TEXT NOT NULL,
+    -- What stands for it in a rule, after `e2b.secrets.`.
+    reference TEXT NOT NULL,
+    version BIGINT NOT NULL,
+    -- A JSON object.
+    metadata TEXT NOT NULL,
+    created_ms BIGINT NOT NULL,
+    updated_ms BIGINT NOT NULL,
+    sealed TEXT NOT NULL,
+    UNIQUE (user_id, name)
+);
+
+-- Users' images, which E2B calls templates and snapshots. Times here are milliseconds since 1970.
+CREATE TABLE images (
+    id TEXT PRIMARY KEY,
+    user_id TEXT NOT NULL REFERENCES users (id),
+    -- A snapshot that was given none has its id.
+    name TEXT NOT NULL,
+    is_public BIGINT NOT NULL DEFAULT 0,
+    created_at BIGINT NOT NULL,
+    uses BIGINT NOT NULL DEFAULT 0,
+    used_at BIGINT,
+    UNIQUE (user_id, name)
+);
+
+-- The versions of an image. The node keeps each under this id.
+CREATE TABLE builds (
+    id TEXT PRIMARY KEY,
+    image_id TEXT NOT NULL REFERENCES images (id) ON DELETE CASCADE,
+    status TEXT NOT NULL,
+    -- The rest of what is known, and the log once it has ended, as JSON.
+    details TEXT NOT NULL,
+    log TEXT NOT NULL DEFAULT '[]',
+    created_at BIGINT NOT NULL,
+    -- Losing a tag counts.
+    updated_at BIGINT NOT NULL
+);
+CREATE INDEX builds_by_image ON builds (image_id);
+
+CREATE TABLE image_tags (
+    image_id TEXT NOT NULL REFERENCES images (id) ON DELETE CASCADE,
+    tag TEXT NOT NULL,
+    build_id TEXT NOT NULL REFERENCES builds (id) ON DELETE CASCADE,
+    created_at BIGINT NOT NULL,
+    PRIMARY KEY (image_id, tag)
+);
+
+-- What the node keeps the result of each step as.
+CREATE TABLE build_cache (
+    hash TEXT PRIMARY KEY,
+    user_id TEXT NOT NULL REFERENCES users (id),
+    stored_as TEXT NOT NULL,
+    -- Of its topmost disk. The row goes when that of its lowest layer does, which counts that.
+    size BIGINT NOT NULL,
+    lowest TEXT,
+    used_at BIGINT NOT NULL
+);
+
+-- Whose each volume is. Its node holds its files.
+CREATE TABLE volumes (
+    id TEXT PRIMARY KEY,
+    user_id TEXT NOT NULL REFERENCES users (id),
+    name TEXT NOT NULL,
+    -- What lets a request at its files. Its owner may ask for it again, so a hash would not do.
+    sealed_token TEXT NOT NULL,
+    UNIQUE (user_id, name)
+);

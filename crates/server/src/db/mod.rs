@@ -20,8 +20,7 @@ pub use self::access::{Credential, Holder};
 pub use self::computers::Owned;
 
 /// The database's format is how many of these it has had.
-const MIGRATIONS: [&str; 4] =
-    [include_str!("0001.sql"), include_str!("0002.sql"), include_str!("0003.sql"), include_str!("0004.sql")];
+const MIGRATIONS: [&str; 1] = [include_str!("0001.sql")];
 
 pub struct Db {
     /// One connection, so that writers queue here instead of polling SQLite's lock.

@@ -147,8 +147,10 @@ impl App {
         let image = self.image(user, name).await?;
         let named = name.tag.as_deref().map(|tag| image.tagged(Some(tag))).transpose()?;
         let others: Vec<_> = image.tags.iter().filter(|tag| Some(&tag.name) != name.tag.as_ref()).collect();
-        match named.filter(|_| !others.is_empty()) {
-            Some(build) if others.iter().any(|tag| tag.build == build.id) => {
+        let is_building = image.builds.iter().any(|build| self.images.running.lock().contains_key(&build.id));
+        let is_tag = others.len() < image.tags.len();
+        match named.filter(|_| !others.is_empty() || is_building) {
+            Some(build) if is_tag && others.iter().any(|tag| tag.build == build.id) => {
                 self.db.set_tags(&image, name.tag.as_slice(), None).await?;
             }
             Some(build) => self.db.remove_build(&build.id).await?,
@@ -167,6 +169,9 @@ impl App {
 
     pub async fn clear_build_cache(&self, user: &User) -> Result<()> {
         self.db.clear_cached_steps(user).await?;
+        if self.images.running.lock().is_empty() {
+            self.images.uploads.clear(user)?;
+        }
         self.sweep_images().await
     }
 

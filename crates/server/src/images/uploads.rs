@@ -23,9 +23,9 @@ const DRAFT: &str = "draft-";
 pub struct Uploads(PathBuf);
 
 /// Removes the file, unless it has been renamed.
-struct Draft(PathBuf);
+pub struct Doomed(pub PathBuf);
 
-impl Drop for Draft {
+impl Drop for Doomed {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
     }
@@ -40,7 +40,11 @@ impl Uploads {
 
     /// The client chooses the key, so each user has keys of their own.
     fn path(&self, user: &User, key: &str) -> PathBuf {
-        self.0.join(super::oci::sha256(format!("{} {key}", user.0).as_bytes()))
+        self.0.join(format!("{}.{}", user.0, super::oci::sha256(key.as_bytes())))
+    }
+
+    pub fn clear(&self, user: &User) -> Result<()> {
+        remove_where(&self.0, |file| file.path().file_stem().is_some_and(|owner| *owner == *user.0))
     }
 
     /// Whether it is there, and will be for long enough to build with.
@@ -55,7 +59,7 @@ impl Uploads {
     }
 
     pub async fn store(&self, user: &User, key: &str, body: Body) -> Result<()> {
-        let draft = Draft(self.0.join(format!("{DRAFT}{}", roost_wire::random_hex::<8>())));
+        let draft = Doomed(self.0.join(format!("{DRAFT}{}", roost_wire::random_hex::<8>())));
         let mut file = BufWriter::with_capacity(BUFFER, tokio::fs::File::create_new(&draft.0).await?);
         let (mut chunks, mut size, mut allowed) = (body.into_data_stream(), 0, 0);
         while let Some(chunk) = chunks.next().await {

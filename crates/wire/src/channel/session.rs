@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::sync::{Semaphore, SetOnce, mpsc};
 
-use super::frame::{Frame, Kind, MAX_PAYLOAD};
+use super::frame::{Frame, Kind};
 use super::stream::Stream;
 use crate::{Error, Result};
 

@@ -11,7 +11,7 @@ from e2b import Sandbox
 
 GIB = 1 << 30
 PATIENCE = 3600
-DRAWN = "until xdotool search --onlyvisible --class xfdesktop && xdotool search --onlyvisible --class xfce4-panel"
+DRAWN = "xdotool search --onlyvisible --class"
 
 
 class Ones(io.RawIOBase):
@@ -72,7 +72,7 @@ def desktop_restored() -> float:
 def desktop_cold() -> float:
     with desktop() as (made, screenshot, _):
         made.pause(keep_memory=False)
-        wait = f"{DRAWN}; do sleep 0.1; done"
+        wait = f"until {DRAWN} xfdesktop && {DRAWN} xfce4-panel; do sleep 0.1; done"
         return seconds(lambda: (made.connect(), made.commands.run(wait, timeout=PATIENCE), screenshot()))
 
 

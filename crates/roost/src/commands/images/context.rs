@@ -68,7 +68,9 @@ impl BuildContext {
         let pattern = format!("{}/{}", Pattern::escape(&self.root.to_string_lossy()), cleaned(source));
         let mut found =
             glob::glob_with(pattern.trim_end_matches('/'), MATCHING)?.collect::<Result<Vec<_>, _>>()?;
-        found.retain(|path| !self.ignores(path));
+        // An exception may bring back something in an ignored folder.
+        let has_exceptions = self.rules.iter().any(|(_, ignores)| !ignores);
+        found.retain(|path| !self.ignores(path) || (has_exceptions && path.is_dir()));
         for path in &found {
             if !path
                 .canonicalize()
@@ -154,7 +156,7 @@ fn cleaned(pattern: &str) -> String {
 }
 
 impl Contents {
-    fn key(&self) -> Result<String> {
+    pub fn key(&self) -> Result<String> {
         let mut digest = Digest::new(&SHA256);
         match self {
             Self::Text(text) => digest.update(format!("text {text}").as_bytes()),

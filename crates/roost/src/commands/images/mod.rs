@@ -4,6 +4,7 @@ mod context;
 mod dockerfile;
 mod upload;
 
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -13,7 +14,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use reqwest::Method;
 use roost_api::computer::Size;
 use roost_api::image::{Build, Image, ImageKind, Level, Login, NewBuild, Recipe, Source, Stage, Status};
-use roost_wire::{Context, Result};
+use roost_wire::{Context, Error, Result};
 
 use self::context::BuildContext;
 use crate::client::Client;
@@ -80,6 +81,9 @@ pub struct Options {
     /// Log in to the registry of the first image that is pulled, with the password on stdin
     #[arg(long, value_name = "USERNAME")]
     login: Option<String>,
+    /// The registry that the login is for, if the build uses several
+    #[arg(long, value_name = "HOST", requires = "login")]
+    login_host: Option<String>,
 }
 
 pub async fn run(client: &Client, command: Command, output: Output) -> Result<()> {
@@ -136,6 +140,35 @@ fn local_path(reference: &str) -> Option<PathBuf> {
     (prefixed.is_some() || looks_local || path.is_file() || path.join("oci-layout").exists()).then_some(path)
 }
 
+/// One registry's password is no business of another's.
+fn log_in(recipe: &mut Recipe, given: &Login, host: Option<&str>) -> Result<()> {
+    let registry = |reference: &str| {
+        let first = reference.split_once('/').map(|(first, _)| first);
+        first
+            .filter(|first| first.contains(['.', ':']) || *first == "localhost")
+            .unwrap_or("docker.io")
+            .to_lowercase()
+    };
+    let mut pulls: Vec<_> = (recipe.stages.iter_mut())
+        .filter_map(|stage| match &mut stage.from {
+            Source::Registry { reference, login } | Source::Either { reference, login } => {
+                Some((registry(reference), login))
+            }
+            _ => None,
+        })
+        .collect();
+    let all: BTreeSet<_> = pulls.iter().map(|(registry, _)| registry.clone()).collect();
+    if host.map_or(all.len() != 1, |host| !all.contains(host)) {
+        return Err(Error::invalid(format_args!(
+            "the login is for one registry, and the build uses {all:?}"
+        ))
+        .hint("name it with `--login-host`"));
+    }
+    pulls.retain(|(registry, _)| host.is_none_or(|host| host == registry));
+    pulls.into_iter().for_each(|(_, login)| *login = Some(given.clone()));
+    Ok(())
+}
+
 async fn build(
     client: &Client,
     name: &str,
@@ -145,18 +178,14 @@ async fn build(
 ) -> Result<()> {
     let shell = |script: String| (!script.is_empty()).then(|| vec!["/bin/sh".into(), "-c".into(), script]);
     if let Some(start) = options.start {
-        (recipe.start, recipe.ready) = (shell(start), None);
+        (recipe.start, recipe.ready) = (Some(shell(start).unwrap_or_default()), None);
     }
     recipe.ready = options.ready.map_or(recipe.ready, shell);
     if let Some(username) = options.login {
         let mut password = String::new();
         std::io::stdin().read_to_string(&mut password).context("cannot read the password")?;
-        // One registry's password is no business of another's.
-        if let Some(Source::Registry { login, .. } | Source::Either { login, .. }) =
-            recipe.stages.first_mut().map(|stage| &mut stage.from)
-        {
-            *login = Some(Login { username, password: password.trim_end_matches(['\r', '\n']).to_owned() });
-        }
+        let password = password.trim_end_matches(['\r', '\n']).to_owned();
+        log_in(&mut recipe, &Login { username, password }, options.login_host.as_deref())?;
     }
     let new = NewBuild { cpus: options.cpus, memory: options.memory.map(|size| size.0), recipe };
     let (mut build, mut seen): (Build, _) =

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 
 use reqwest::Method;
-use roost_wire::{Context, Result};
+use roost_wire::{Context, Error, Result};
 
 use super::context::{Bundle, Contents, TEXT};
 use crate::client::Client;
@@ -16,7 +16,21 @@ pub async fn bundle(client: &Client, Bundle { key, contents }: Bundle) -> Result
     if client.call(Method::GET, &["uploads", &key]).await? {
         return Ok(());
     }
-    send(client, &key, move |to| match contents {
+    let expected = key.clone();
+    let write = move |to: &mut dyn Write| {
+        write_out(&contents, to)?;
+        // Or the new content would be cached as the old.
+        if contents.key()? == expected {
+            Ok(())
+        } else {
+            Err(Error::conflict("a file changed while it was sent").hint("build again"))
+        }
+    };
+    send(client, &key, write).await
+}
+
+fn write_out(contents: &Contents, to: &mut dyn Write) -> Result<()> {
+    match contents {
         Contents::Archive(path) => Ok(io::copy(&mut File::open(path)?, to).map(drop)?),
         Contents::Files(files) => {
             pack(to, |tar| files.iter().try_for_each(|(name, path)| tar.append_path_with_name(path, name)))
@@ -28,8 +42,7 @@ pub async fn bundle(client: &Client, Bundle { key, contents }: Bundle) -> Result
             header.set_size(text.len() as u64);
             tar.append_data(&mut header, TEXT, text.as_bytes())
         }),
-    })
-    .await
+    }
 }
 
 /// Sends an image as a plain tar, in which the server can seek. Returns its key.

@@ -1,6 +1,7 @@
 //! The results of steps, and what is no longer worth keeping.
 
 use roost_api::computer::GIB;
+use roost_api::image::Stack;
 use roost_wire::Result;
 use sqlx::{query, query_scalar};
 
@@ -20,11 +21,17 @@ impl Db {
         Ok(find.bind(hash).bind(now_ms()).fetch_all(&self.write).await?.pop())
     }
 
-    pub async fn cache_step(&self, user: &User, hash: &str, stored_as: &str, size: u64) -> Result<()> {
+    pub async fn cache_step(&self, user: &User, hash: &str, stored_as: &str, stack: &Stack) -> Result<()> {
         let add =
-            "INSERT INTO build_cache (hash, user_id, stored_as, size, used_at) VALUES ($1, $2, $3, $4, $5)
-                   ON CONFLICT (hash) DO UPDATE SET stored_as = $3, size = $4, used_at = $5";
-        let add = query(add).bind(hash).bind(&user.0).bind(stored_as).bind(size as i64).bind(now_ms());
+            "INSERT INTO build_cache (hash, user_id, stored_as, size, used_at, lowest) VALUES ($1, $2, $3, $4, $5, $6)
+                   ON CONFLICT (hash) DO UPDATE SET stored_as = $3, size = $4, used_at = $5, lowest = $6";
+        let add = query(add)
+            .bind(hash)
+            .bind(&user.0)
+            .bind(stored_as)
+            .bind(stack.top_size as i64)
+            .bind(now_ms())
+            .bind(stack.layers.first());
         Ok(add.execute(&self.write).await.map(drop)?)
     }
 
@@ -45,8 +52,12 @@ impl Db {
         query("DELETE FROM images WHERE id NOT IN (SELECT image_id FROM builds)").execute(&mut *tx).await?;
         let steps = "DELETE FROM build_cache WHERE used_at < $1 OR hash IN (SELECT hash FROM (
                          SELECT hash, SUM(size) OVER (PARTITION BY user_id ORDER BY used_at DESC, hash) AS total FROM build_cache
-                     ) AS newest_first WHERE total > $2)";
-        query(steps).bind(now_ms() - UNUSED).bind(BUDGET as i64).execute(&mut *tx).await?;
+                     ) AS newest_first WHERE total > $2) RETURNING stored_as";
+        let dropped: Vec<String> =
+            query_scalar(steps).bind(now_ms() - UNUSED).bind(BUDGET as i64).fetch_all(&mut *tx).await?;
+        for layer in dropped {
+            query("DELETE FROM build_cache WHERE lowest = $1").bind(layer).execute(&mut *tx).await?;
+        }
         let kept =
             "SELECT id FROM builds WHERE status <> 'error' UNION ALL SELECT stored_as FROM build_cache";
         let kept = query_scalar(kept).fetch_all(&mut *tx).await?;

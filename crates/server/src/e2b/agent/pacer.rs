@@ -62,8 +62,7 @@ mod tests {
     async fn the_parser_stays_a_chunk_ahead_and_an_endless_head_is_refused() {
         let part = "--b\r\ncontent-disposition: form-data; name=a\r\n\r\ntext\r\n";
         let (pacer, given) = (Pacer::default(), AtomicUsize::new(0));
-        let chunk =
-            || given.fetch_add(1, Relaxed).lt(&3).then(|| part.repeat(100)).unwrap_or("-".repeat(1 << 16));
+        let chunk = || if given.fetch_add(1, Relaxed) < 3 { part.repeat(100) } else { "-".repeat(1 << 16) };
         let mut parts =
             multer::Multipart::new(pacer.feed(futures_util::stream::repeat_with(|| Ok(chunk().into()))), "b");
         for _ in 0..150 {

@@ -77,8 +77,8 @@ impl<'a> Work<'a> {
                 (settings.defaults.user.as_deref().unwrap_or(DEFAULT_USER), &settings.defaults.cwd);
             let command =
                 |argv| Command { argv, user: Some(user.to_owned()), cwd: cwd.clone(), ..Command::default() };
-            settings.start =
-                Start { run: start.map(command).or(settings.start.run.take()), ready: ready.map(command) };
+            let run = start.map(command).or(settings.start.run.take()).filter(|run| !run.argv.is_empty());
+            settings.start = Start { run, ready: ready.map(command) };
         }
         (settings.cpus, settings.memory) =
             (build.details.cpus.or(settings.cpus), build.details.memory.or(settings.memory));
@@ -186,7 +186,7 @@ impl<'a> Work<'a> {
         let id = roost_wire::random_hex::<10>();
         self.running.claimed.lock().push(id.clone());
         let stack = builder.commit(id.clone()).await?;
-        self.app.db.cache_step(self.user, hash, &id, stack.top_size).await.map(|()| stack)
+        self.app.db.cache_step(self.user, hash, &id, &stack).await.map(|()| stack)
     }
 
     fn say(&self, level: Level, text: impl ToString) {

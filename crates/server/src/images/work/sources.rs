@@ -12,10 +12,13 @@ use crate::images::builds::Manner;
 use crate::images::names::Name;
 use crate::images::oci::Oci;
 use crate::images::steps::State;
+use crate::images::uploads::Doomed;
 
 impl Work<'_> {
     pub(super) async fn begin(&self, source: Source, done: &[State]) -> Result<State> {
         let (app, user) = (self.app, self.user);
+        // An archive is sent for one build, and may be large.
+        let mut _spent = None;
         let oci = match source {
             Source::Stage(number) => return State::of_stage(done, number).cloned(),
             Source::Image(name) => return self.begin_with_own(&Name::to_find(&name)?).await,
@@ -24,10 +27,18 @@ impl Work<'_> {
             }
             Source::Either { reference, login } | Source::Registry { reference, login } => {
                 self.say(Level::Info, format_args!("FROM {reference}"));
-                Oci::pull(app, &reference, login).await.context(format_args!("cannot pull {reference}"))?
+                // Its layers come later, as part of a step.
+                let pulled =
+                    tokio::time::timeout(Duration::from_secs(300), Oci::pull(app, &reference, login)).await;
+                pulled
+                    .context("the registry is too slow")
+                    .flatten()
+                    .context(format_args!("cannot pull {reference}"))?
             }
             Source::Archive(key) => {
-                Oci::read(app.images.uploads.find(user, &key)?).await.context("cannot read the archive")?
+                Oci::read(_spent.insert(Doomed(app.images.uploads.find(user, &key)?)).0.clone())
+                    .await
+                    .context("cannot read the archive")?
             }
         };
         let mut state = State::new(self.describe(SCRATCH).await?, self.manner);
