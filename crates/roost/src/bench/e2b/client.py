@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
 from e2b import Sandbox
+from e2b.sandbox.filesystem.filesystem import WriteEntry
 
 GIB = 1 << 30
 PATIENCE = 3600
@@ -79,7 +80,7 @@ def desktop_cold() -> float:
 def main() -> None:
     kept = Sandbox.create(timeout=24 * PATIENCE)
     files = kept.files
-    small = [{"path": f"small/{n // 100}/{n}.txt", "data": f"{n:1024}"} for n in range(10_000)]
+    small = [WriteEntry(path=f"small/{n // 100}/{n}.txt", data=f"{n:1024}") for n in range(10_000)]
 
     def command() -> float:
         started = time.perf_counter()
