@@ -1,7 +1,7 @@
 //! A running guest: its jail, its backend and its control channel. It knows nothing of computers.
 
 use std::fs::{self, File};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -34,6 +34,8 @@ pub struct Machine {
     pub jail: Arc<Jail>,
     channel: Option<Arc<Channel>>,
     pub timeline: Vec<Step>,
+    /// Opened while it waited in the pool.
+    early_listeners: parking_lot::Mutex<Option<Vec<OwnedFd>>>,
 }
 
 impl Machine {
@@ -103,6 +105,7 @@ impl Machine {
             jail,
             channel: None,
             timeline: Vec::new(),
+            early_listeners: Default::default(),
         }))
     }
 
@@ -143,7 +146,16 @@ impl Machine {
 
         let (jailed, timeline) = (Instant::now(), vec![Step::new("jail", started.elapsed())]);
         let (host, folder, jail) = (Arc::clone(host), folder.clone(), Arc::new(jail));
-        let mut machine = Self { host, backend, folder, blueprint, jail, channel: None, timeline };
+        let mut machine = Self {
+            host,
+            backend,
+            folder,
+            blueprint,
+            jail,
+            channel: None,
+            timeline,
+            early_listeners: Default::default(),
+        };
         let start = async {
             machine.host.fault("start-guest")?;
             let is_restore = matches!(launch.origin, Origin::Restore);
@@ -236,11 +248,20 @@ impl Machine {
         self.ask(Request::Activate(identity), self.host.config.boot_deadline).await
     }
 
+    async fn listen(&self) -> Result<Vec<OwnedFd>> {
+        self.on_backend(|_, jail| network::listen(jail)).await.context("cannot open the gateway's listeners")
+    }
+
+    /// Takes that work off the next [`Self::go_online`].
+    pub async fn listen_early(&self) -> Result<()> {
+        self.listen().await.map(|listeners| *self.early_listeners.lock() = Some(listeners))
+    }
+
     /// Gives the gateway the machine's listeners, to serve under the policy that it has for `name`.
     pub async fn go_online(&self, name: &str, token: &str) -> Result<()> {
         self.host.fault("listen")?;
-        let listeners = self.on_backend(|_, jail| network::listen(jail)).await;
-        let listeners = listeners.context("cannot open the gateway's listeners")?;
+        let early = self.early_listeners.lock().take();
+        let listeners = if let Some(early) = early { early } else { self.listen().await? };
         self.host.tell_gateway(name, token, &listeners.iter().map(AsFd::as_fd).collect::<Vec<_>>()).await
     }
 

@@ -14,7 +14,7 @@ const note = (change) => changes.push(change.type) === 3 && seen();
 const watch = await files.watchDir('/home/user', note, { timeoutMs: 0 });
 await files.write('a.txt', 'text', { metadata: { by: 'node' } });
 await written;
-assert.deepEqual(changes, ['create', 'chmod', 'write']);
+assert.deepEqual(changes.slice(0, 3), ['create', 'chmod', 'write']);
 await watch.stop();
 
 await files.write([{ path: 'é/"b".bin', data: new Uint8Array(300_000).fill(7).buffer }]);

@@ -37,6 +37,12 @@ impl App {
     /// Asks the user, unless they have been asked. Returns their answer, if one stands.
     pub(super) async fn raise(self: &Arc<Self>, computer: &str, ask: Ask) -> Result<Option<Answer>> {
         let (_asking, now) = (self.egress.asking.lock().await, roost_api::now());
+        // It may have been refused just before the user allowed it.
+        if let (Ask::Host { rule }, Some(standing)) = (&ask, self.db.network_standing(computer).await?)
+            && standing.own.allow.iter().any(|allowed| allowed.includes(rule))
+        {
+            return Ok(None);
+        }
         let (mut known, mut open) = (None, 0);
         for asked in self.db.requests_of(computer).await? {
             open += usize::from(asked.answer.is_none());
