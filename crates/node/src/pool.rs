@@ -12,6 +12,9 @@ use crate::folder::Folder;
 use crate::machine::Machine;
 use crate::template::{Templates, Wanted};
 
+/// Tenths of a second. A start may be waiting for an image's build.
+const MAX_WAITS: u32 = 100;
+
 /// Machines of the default kind that are running and belong to nobody yet.
 pub struct Pool {
     pub wanted: Wanted,
@@ -40,12 +43,22 @@ impl Pool {
         }
     }
 
-    /// Keeps the pool full while `has_room` says so. Never returns.
-    pub async fn refill(&self, templates: &Templates, has_room: impl Fn() -> bool) {
+    /// Keeps the pool full while `has_room` says so. Computers that are waited for go first. Never returns.
+    pub async fn refill(
+        &self,
+        templates: &Templates,
+        has_room: impl Fn() -> bool,
+        is_busy: impl Fn() -> bool,
+    ) {
+        let mut waits = 0;
         loop {
             if self.count() >= self.size {
                 self.taken.notified().await;
                 // The computer just claimed gets the processors for its first command.
+                tokio::time::sleep(Duration::from_millis(100)).await;
+                waits = 0;
+            } else if is_busy() && waits < MAX_WAITS {
+                waits += 1;
                 tokio::time::sleep(Duration::from_millis(100)).await;
             } else if !has_room() {
                 tokio::time::sleep(Duration::from_secs(5)).await;

@@ -1,7 +1,7 @@
 //! The node as its server sees it: the table of computers, and the answer to each request.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use futures_util::{StreamExt, stream};
@@ -108,7 +108,8 @@ impl Node {
     async fn tend(self: &Arc<Self>) {
         let refill = async {
             let Some(pool) = self.pool.get() else { return };
-            pool.refill(&self.templates, || self.has_room()).await;
+            pool.refill(&self.templates, || self.has_room(), || self.promised.load(Ordering::Relaxed) > 0)
+                .await;
         };
         tokio::join!(refill, self.watch_memory(), self.watch_space(), self.keep_house());
     }

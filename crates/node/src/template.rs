@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use roost_api::computer::{Backend as Kind, Shape};
 use roost_api::image::{Stack, Start};
 use roost_wire::{Context, Error, Result};
-use tokio::sync::OnceCell;
+use tokio::sync::{OnceCell, Semaphore};
 
 use crate::folder::Folder;
 use crate::host::{Host, Plan};
@@ -47,11 +47,14 @@ pub struct Templates {
     known: Mutex<HashMap<String, Arc<Known>>>,
     /// The disk of skills that the known ones were built with.
     pub skills: Mutex<Option<String>>,
+    /// Restores that share a processor all end late, and gVisor's spin while they wait for it.
+    restoring: Semaphore,
 }
 
 impl Templates {
     pub fn new(host: Arc<Host>) -> Self {
-        Self { host, known: Mutex::default(), skills: Mutex::default() }
+        let restoring = Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from) + 1);
+        Self { host, known: Mutex::default(), skills: Mutex::default(), restoring }
     }
 
     /// Forgets every template if this is another disk, and returns whether it is.
@@ -104,6 +107,8 @@ impl Templates {
     pub async fn instantiate(&self, wanted: &Wanted, folder: &Folder) -> Result<Machine> {
         let template = self.get(wanted).await??;
         if template.ready().is_ok() && template.disk().exists() {
+            // One that hangs must not hold up the rest for long.
+            let _turn = tokio::time::timeout(Duration::from_secs(10), self.restoring.acquire()).await;
             return Machine::copy_of(&self.host, &template, folder).await;
         }
         self.known(&wanted.image).templates.lock().remove(&(wanted.backend, wanted.shape));

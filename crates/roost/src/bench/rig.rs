@@ -200,10 +200,15 @@ impl Rig {
         Ok(self.processes()?.iter().filter(is_counted).filter_map(private_memory).sum::<u64>() + machines)
     }
 
-    /// The most that each of the node, the server and the gateway has held, with its share of the program.
+    /// The most that each of the node, the server and the gateway has held, less the program that they share.
     pub fn peak_memory(&self) -> Result<u64> {
         let is_own = |pid: &&String| about(pid, "comm") != "keeper\n";
-        Ok(self.processes()?.iter().filter(is_own).filter_map(|pid| memory(pid, "VmHWM:")).sum())
+        Ok(self
+            .processes()?
+            .iter()
+            .filter(is_own)
+            .filter_map(|pid| memory(pid, "VmHWM:")?.checked_sub(memory(pid, "RssFile:")?))
+            .sum())
     }
 
     pub fn gateway_memory(&self) -> Result<u64> {
