@@ -122,6 +122,18 @@ pub enum Command {
     People(crate::commands::people::Command),
     #[command(flatten)]
     Voice(crate::commands::voice::Command),
+    #[command(flatten)]
+    Browser(crate::commands::browser::Command),
+    #[command(flatten)]
+    Vault(crate::commands::vault::Command),
+    #[command(flatten)]
+    Fleet(crate::commands::fleet::Command),
+    #[command(flatten)]
+    Backup(crate::commands::backup::Command),
+    #[command(flatten)]
+    Operate(crate::commands::operate::Command),
+    #[command(flatten)]
+    Install(crate::commands::install::Command),
     /// Print the OpenAPI description of the HTTP API
     Openapi,
     /// Compile the lean kernel, which VMs then boot from

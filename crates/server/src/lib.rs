@@ -4,6 +4,8 @@
 
 mod access;
 mod assistant;
+mod backup;
+mod browser;
 mod checkouts;
 mod computers;
 mod connections;
@@ -12,6 +14,7 @@ mod db;
 mod door;
 mod e2b;
 mod egress;
+mod fleet;
 mod http;
 mod images;
 mod mcp;
@@ -20,6 +23,7 @@ mod notes;
 mod notify;
 mod observations;
 mod office;
+mod operate;
 mod people;
 mod ports;
 mod previews;
@@ -29,6 +33,7 @@ mod sealing;
 mod settings;
 mod timeline;
 mod tools;
+mod vault;
 mod voice;
 mod volumes;
 mod web;
@@ -117,6 +122,9 @@ struct App {
     schedules: schedule::Schedules,
     tools: tools::Tools,
     vouched: web::Vouched,
+    watch: operate::Watch,
+    vaults: vault::Vaults,
+    browsers: browser::Browsers,
     /// How long the last harness on each computer took to start, for its timeline.
     harness_starts: parking_lot::Mutex<HashMap<String, Duration>>,
     closing: CancellationToken,
@@ -179,6 +187,9 @@ async fn start(
         schedules: Default::default(),
         tools: Default::default(),
         vouched: Default::default(),
+        watch: Default::default(),
+        vaults: Default::default(),
+        browsers: Default::default(),
         memories: memory::Memories::new(config.memory),
         images: images::Images::open(&config.folder)?,
         harness_starts: Default::default(),
@@ -202,6 +213,11 @@ async fn start(
     timeline::start(&app).await?;
     schedule::start(&app).await?;
     office::start(&app).await?;
+    browser::start(&app).await?;
+    vault::start(&app).await?;
+    operate::start(&app).await?;
+    fleet::start(&app).await?;
+    backup::start(&app).await?;
     tools::start(&app).await?;
     for conversation in app.db.unfinished_conversations().await? {
         app.advance(conversation);

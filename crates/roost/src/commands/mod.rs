@@ -2,6 +2,8 @@
 
 pub mod access;
 pub mod agents;
+pub mod backup;
+pub mod browser;
 mod chat;
 mod computers;
 pub mod connections;
@@ -10,13 +12,17 @@ mod doctor;
 mod down;
 pub mod egress;
 mod exec;
+pub mod fleet;
 pub mod images;
+pub mod install;
 pub mod memory;
+pub mod operate;
 pub mod people;
 pub mod permits;
 mod terminal;
 mod tools;
 pub mod up;
+pub mod vault;
 pub mod voice;
 
 use std::collections::BTreeMap;
@@ -53,6 +59,12 @@ pub async fn run(command: Command, output: Output) -> Result<i32> {
         Command::Connections(command) => connections::run(&client()?, command, output).await,
         Command::People(command) => people::run(command, output).await,
         Command::Voice(command) => voice::run(&client()?, command, output).await,
+        Command::Browser(command) => browser::run(command, output).await,
+        Command::Vault(command) => vault::run(command, output).await,
+        Command::Fleet(command) => fleet::run(command, output).await,
+        Command::Backup(command) => backup::run(command, output).await,
+        Command::Operate(command) => operate::run(command, output).await,
+        Command::Install(command) => install::run(command, output).await,
         other => computers::run(&client()?, other, output).await,
     }
     .map(|()| 0)

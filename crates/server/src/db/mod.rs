@@ -2,6 +2,7 @@
 
 mod access;
 pub mod assistant;
+pub mod browser;
 pub mod checkouts;
 mod computers;
 pub mod connections;
@@ -10,12 +11,14 @@ pub mod egress;
 pub mod images;
 pub mod memory;
 pub mod office;
+pub mod operate;
 mod origins;
 pub mod people;
 pub mod sandboxes;
 pub mod schedule;
 mod settings;
 pub mod tools;
+pub mod vault;
 pub mod voice;
 pub mod volumes;
 
@@ -40,6 +43,9 @@ const MIGRATIONS: [&str; 1] = [concat!(
     include_str!("0001/people.sql"),
     include_str!("0001/schedule.sql"),
     include_str!("0001/tools.sql"),
+    include_str!("0001/browser.sql"),
+    include_str!("0001/vault.sql"),
+    include_str!("0001/operate.sql"),
 )];
 
 pub struct Db {

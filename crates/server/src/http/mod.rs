@@ -84,6 +84,11 @@ fn routes() -> Routes {
         crate::schedule::routes,
         crate::tools::routes,
         crate::web::routes,
+        crate::backup::routes,
+        crate::fleet::routes,
+        crate::operate::routes,
+        crate::vault::routes,
+        crate::browser::routes,
     ];
     parts.into_iter().fold(own, |all, part| all.merge(part()))
 }
@@ -97,6 +102,8 @@ fn open_routes() -> Routes {
     .merge(crate::connections::open_routes())
     .merge(crate::memory::open_routes())
     .merge(crate::people::open_routes())
+    .merge(crate::fleet::open_routes())
+    .merge(crate::vault::open_routes())
 }
 
 /// Answers while the node is still preparing.

@@ -116,6 +116,8 @@ fn gather<'a>(app: &'a Arc<App>, user: &'a User) -> Boxed<'a, Arc<Registry>> {
             crate::schedule::tools(app, user).await?,
             crate::voice::tools(app, user).await?,
             crate::web::tools(app, user).await?,
+            crate::browser::tools(app, user).await?,
+            crate::vault::tools(app, user).await?,
             crate::connections::tools(app, user).await?,
         ];
         Ok(Arc::new(Registry::new(namespaces.into_iter().flatten())))

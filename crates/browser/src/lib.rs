@@ -1,0 +1,1 @@
+//! Drives Chromium for an agent, and keeps its secrets from that agent.

@@ -1,0 +1,1 @@
+//! Keeps the changed blocks of disks in a bucket.

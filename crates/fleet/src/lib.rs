@@ -1,0 +1,1 @@
+//! Makes many nodes look like one: membership, leases, placement and routing.

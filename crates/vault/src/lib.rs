@@ -1,0 +1,1 @@
+//! Logins, cards and one-time codes: their encryption, sites, imports and exports.
