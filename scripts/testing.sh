@@ -71,9 +71,10 @@ fetch_e2b() {
 
 SERVERS=/var/cache/roost-test/servers
 
-# A bucket, a mail catcher, a calendar server and an MCP server, which Debian lacks or has too old.
+# The servers that Debian lacks, has too old, or would start for good.
 fetch_servers() {
-    local conda=(mailpit minio-server) python=(git-remote-s3==0.4.2 'radicale>=3.5,<4') node=@modelcontextprotocol/server-everything
+    local conda=(mailpit minio-server nomad postgresql prometheus) node=@modelcontextprotocol/server-everything
+    local python=('django>=5.2,<5.3' git-remote-s3==0.4.2 'radicale>=3.5,<4')
     local wanted="${conda[*]} ${python[*]} $node"
     [ "$(cat "$SERVERS/installed" 2>/dev/null)" = "$wanted" ] && return
     if ! command -v micromamba >/dev/null; then
@@ -87,6 +88,8 @@ fetch_servers() {
     python3 -m venv "$SERVERS/python"
     "$SERVERS/python/bin/pip" install --quiet --disable-pip-version-check "${python[@]}"
     npm install --prefix "$SERVERS/node" --silent --ignore-scripts "$node"
-    ln -s "$SERVERS"/{conda/bin/{mailpit,minio},python/bin/{git-remote-s3,radicale},node/node_modules/.bin/mcp-server-everything} "$SERVERS/bin"
+    ln -s "$SERVERS"/conda/bin/{initdb,mailpit,minio,nomad,pg_ctl,postgres,promtool,psql} \
+        "$SERVERS"/python/bin/{django-admin,git-remote-s3,radicale} \
+        "$SERVERS"/node/node_modules/.bin/mcp-server-everything "$SERVERS/bin"
     echo "$wanted" >"$SERVERS/installed"
 }
