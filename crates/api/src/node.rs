@@ -1,11 +1,17 @@
 //! What the server asks of a node. Each request has a stream of its own, and one reply.
 
+pub mod fleet;
+
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::computer::{Backend, Changes, GIB, MIB, Spec};
+
+/// The stock image of leased browsers. Their computers hold cookies, so they are never saved or
+/// copied: a sleep stops one.
+pub const BROWSER_IMAGE: &str = "browser";
 
 /// How much of a filesystem of this size is left for running computers to write to.
 pub fn space_kept_free(size: u64) -> u64 {
@@ -18,6 +24,10 @@ pub enum Request {
     Info,
     /// Replies with each computer, and then with none.
     List,
+    /// Replies with those of these computers that exist, in order.
+    Describe {
+        ids: Vec<String>,
+    },
     /// Replies with the computer, once it takes commands.
     Create {
         new: Named,
@@ -72,6 +82,10 @@ pub enum Request {
     RemoveSkill {
         name: String,
     },
+    /// Sends as data an archive of every disk, image, volume and added skill, and then replies with
+    /// nothing. Without that reply the archive is not whole. Computers go on running.
+    Export,
+    Fleet(fleet::Order),
     /// Puts every computer to sleep and refuses all further work. The node ends when the server does.
     Down,
 }

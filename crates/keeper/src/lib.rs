@@ -4,6 +4,8 @@
 //! console to a bounded log. When either of them dies the kernel ends the other, and frees the
 //! jail's mounts, loop devices and network. So a computer has exactly one handle on the host.
 
+pub mod lease;
+
 use std::os::fd::RawFd;
 use std::path::PathBuf;
 
@@ -20,6 +22,8 @@ pub struct Plan {
     pub covers: Vec<(PathBuf, PathBuf)>,
     /// Locked for as long as the keeper lives. The lock names its pid to a node that starts later.
     pub lock: RawFd,
+    /// In a fleet, the jail ends with this [`lease`].
+    pub lease: Option<RawFd>,
     /// The files through which to join cgroups.
     pub cgroups: Vec<RawFd>,
     /// Kept open, and away from the program.

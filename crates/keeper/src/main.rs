@@ -6,9 +6,9 @@ use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
-use roost_keeper::Plan;
+use roost_keeper::{Plan, lease};
 use roost_sys::inherit;
-use roost_wire::{Context, Result};
+use roost_wire::{Context, Error, Result};
 use rustix::fs::FlockOperation;
 use rustix::mount::MountFlags;
 
@@ -43,6 +43,17 @@ fn keep() -> Result<()> {
     }
     for (from, to) in plan.covers.iter().filter(|(_, to)| to.exists()) {
         rustix::mount::mount_bind(from, to).context(format_args!("cannot cover {}", to.display()))?;
+    }
+
+    if let Some(lease) = plan.lease.map(inherit).transpose()?.map(File::from) {
+        if lease::end(&lease) <= lease::now() {
+            return Err(Error::failed("the node has no lease"));
+        }
+        std::thread::Builder::new().spawn(move || {
+            lease::outlast(&lease);
+            // Nothing is said first, since a write could block.
+            std::process::exit(1)
+        })?;
     }
 
     let (mut console, writer) = io::pipe()?;

@@ -66,6 +66,11 @@ impl Node {
         Ok(node)
     }
 
+    /// Ends every jail of a node that is not running, and deletes its computers.
+    pub fn erase(root: &std::path::Path) -> Result<()> {
+        Folder::all(root).iter().try_for_each(Folder::delete)
+    }
+
     /// Chooses the backend by building its default template. A computer can be created afterwards.
     pub async fn prepare(self: &Arc<Self>) -> Result<Backend> {
         let config = &self.host.config;
@@ -196,6 +201,13 @@ impl Node {
                     tx.reply(Ok(Some(computer.view().computer))).await;
                 }
                 tx.reply(Ok(None::<Computer>)).await;
+            }
+            Request::Describe { ids } => {
+                let known = ids.iter().filter_map(|id| self.computers.lock().get(id).cloned());
+                tx.reply(Ok(known.map(|computer| computer.view().computer).collect::<Vec<_>>())).await;
+            }
+            Request::Export | Request::Fleet(_) => {
+                tx.reply::<()>(Err(Error::invalid("this node cannot do that"))).await
             }
             Request::Create { new, image, changes, env, volumes } => {
                 tx.reply(self.create(new, image, changes, env, volumes).await).await

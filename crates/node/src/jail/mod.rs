@@ -102,6 +102,7 @@ impl Jail {
                 stdout_is_channel,
                 covers,
                 lock: lock_number,
+                lease: None,
                 cgroups: numbers(&cgroups),
                 held: numbers(&held),
             };
