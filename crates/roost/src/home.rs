@@ -33,6 +33,12 @@ pub fn cache() -> PathBuf {
     folder("ROOST_CACHE", "/var/cache/roost")
 }
 
+/// Where a single machine keeps its database, if not in its home.
+pub fn postgres() -> Option<roost_db::Postgres> {
+    let url = std::env::var("ROOST_DATABASE").ok().filter(|url| !url.is_empty())?;
+    Some(roost_db::Postgres { url, term: 0 })
+}
+
 pub fn require_root(command: &str) -> Result<()> {
     if rustix::process::geteuid().is_root() {
         // Jails read the cache under ids of their own. What is private is made so by its mode.

@@ -56,6 +56,7 @@ pub use crate::access::certificates::Certificate;
 pub use crate::access::origin::{Address, PreviewOrigins};
 use crate::conversation::Conversations;
 use crate::db::Db;
+pub use crate::db::{FILE as DATABASE_FILE, MIGRATIONS};
 pub use crate::http::openapi;
 pub use crate::memory::MemorySettings;
 use crate::sealing::Sealer;
@@ -68,6 +69,8 @@ type Boxed<'a, T> = futures_util::future::BoxFuture<'a, Result<T>>;
 pub struct Config {
     /// Where the database is kept.
     pub folder: PathBuf,
+    /// Holds the database, in place of the folder.
+    pub postgres: Option<roost_db::Postgres>,
     pub owner_key: String,
     /// Encrypts the keys in the database, and is kept outside it.
     pub sealing_key: [u8; 32],
@@ -158,7 +161,7 @@ async fn start(
         let (reader, writer) = socket.into_split();
         channel::connect(reader, writer)
     };
-    let db = Db::open(&config.folder.join("roost.db")).await?;
+    let db = Db::open(&config).await?;
     db.set_owner_key(&config.owner_key).await?;
     let gateway = Arc::new(connect(gateway).await?);
     let app = Arc::new(App {

@@ -1,7 +1,7 @@
 //! Keys and devices.
 
+use roost_db::{Executor, query, query_as, query_scalar};
 use roost_wire::Result;
-use sqlx::{SqliteExecutor, query, query_as, query_scalar};
 
 use super::{Db, User};
 
@@ -58,7 +58,7 @@ pub(super) fn hash(secret: &str) -> String {
 }
 
 pub(super) async fn insert_credential(
-    db: impl SqliteExecutor<'_>,
+    db: impl Executor<'_>,
     user: &User,
     holder: Holder,
     name: &str,

@@ -1,9 +1,9 @@
 //! Queries for the assistant's histories, task agents and background commands.
 
 use roost_api::conversation::{ASSISTANT, Body, Conversation, Task};
+use roost_db::{query, query_as, query_scalar};
 use roost_model::Message;
 use roost_wire::{Error, Result};
-use sqlx::{query, query_as, query_scalar};
 
 use super::conversations::{insert, now_ms, set_progress};
 use super::{Db, User};

@@ -1,7 +1,7 @@
 use roost_api::network::Network;
 use roost_api::node::Named;
+use roost_db::{query, query_as, query_scalar};
 use roost_wire::{Error, Result};
-use sqlx::{query, query_as, query_scalar};
 
 use super::{Db, User};
 

@@ -22,17 +22,16 @@ pub mod vault;
 pub mod voice;
 pub mod volumes;
 
-use std::path::Path;
-
-use roost_wire::{Context, Error, Result};
-use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePoolOptions, SqliteSynchronous};
-use sqlx::{SqlitePool, query, query_scalar};
+use roost_db::{Database, Place, Pool};
+use roost_wire::{Context, Result};
 
 pub use self::access::{Credential, Holder};
 pub use self::computers::Owned;
+use crate::Config;
+use crate::sealing::Sealer;
 
 /// The database's format is how many of these it has had.
-const MIGRATIONS: [&str; 1] = [concat!(
+pub const MIGRATIONS: [&str; 1] = [concat!(
     include_str!("0001/core.sql"),
     include_str!("0001/memory.sql"),
     include_str!("0001/checkouts.sql"),
@@ -49,47 +48,24 @@ const MIGRATIONS: [&str; 1] = [concat!(
 )];
 
 pub struct Db {
-    /// One connection, so that writers queue here instead of polling SQLite's lock.
-    write: SqlitePool,
-    read: SqlitePool,
+    write: Pool,
+    read: Pool,
 }
 
 #[derive(Clone, PartialEq, Eq)]
 pub struct User(pub String);
 
-impl Db {
-    pub async fn open(path: &Path) -> Result<Self> {
-        let options = SqliteConnectOptions::new()
-            .filename(path)
-            .create_if_missing(true)
-            .journal_mode(SqliteJournalMode::Wal)
-            .synchronous(SqliteSynchronous::Full)
-            .pragma("temp_store", "memory")
-            .pragma("secure_delete", "fast");
-        let pool = |size| {
-            SqlitePoolOptions::new()
-                .max_connections(size)
-                .test_before_acquire(false)
-                .connect_with(options.clone())
-        };
-        let write = pool(1).await.context("cannot open the database")?;
-        migrate(&write).await?;
-        Ok(Self { write, read: pool(4).await? })
-    }
-}
+/// Its name in the server's folder, unless it is in PostgreSQL.
+pub const FILE: &str = "roost.db";
 
-async fn migrate(pool: &SqlitePool) -> Result<()> {
-    let mut tx = pool.begin().await?;
-    query("CREATE TABLE IF NOT EXISTS migrations (number BIGINT PRIMARY KEY)").execute(&mut *tx).await?;
-    let format: i64 = query_scalar("SELECT COUNT(*) FROM migrations").fetch_one(&mut *tx).await?;
-    if format as usize > MIGRATIONS.len() {
-        let cause =
-            format!("the database has format {format}, and this roost reads up to {}", MIGRATIONS.len());
-        return Err(Error::failed(cause).hint("run the newer roost that wrote it"));
+impl Db {
+    pub async fn open(config: &Config) -> Result<Self> {
+        let place =
+            config.postgres.clone().map_or_else(|| Place::Sqlite(config.folder.join(FILE)), Place::Postgres);
+        let Database { write, read } = Database::open(&place, &MIGRATIONS).await?;
+        let (db, sealer) = (Self { write, read }, Sealer::new(&config.sealing_key)?);
+        // A server with other keys would take the owner's place, and forget every computer that its node lacks.
+        let mark = db.signing_key("home", &sealer.seal("home", "")?).await?;
+        sealer.open("home", &mark).context("the database belongs to another home").map(|_| db)
     }
-    for (number, migration) in (1_i64..).zip(MIGRATIONS).skip(format as usize) {
-        sqlx::raw_sql(migration).execute(&mut *tx).await.context(format_args!("migration {number}"))?;
-        query("INSERT INTO migrations (number) VALUES ($1)").bind(number).execute(&mut *tx).await?;
-    }
-    Ok(tx.commit().await?)
 }

@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
+use roost_db::{query, query_as, query_scalar};
 use roost_wire::Result;
-use sqlx::{query, query_as, query_scalar};
 
 use super::Db;
 
@@ -47,7 +47,7 @@ impl Db {
         let mut tx = self.write.begin().await?;
         let own = "SELECT number FROM preview_ports
             WHERE computer_id = $1 AND port = $2 AND number BETWEEN $3 AND $4";
-        let own = query_scalar::<_, i64>(own).bind(computer).bind(i64::from(port)).bind(first).bind(last);
+        let own = query_scalar::<i64>(own).bind(computer).bind(i64::from(port)).bind(first).bind(last);
         if let Some(number) = own.fetch_optional(&mut *tx).await? {
             return Ok(Some(number as u16));
         }
@@ -77,7 +77,7 @@ impl Db {
     }
 
     pub async fn preview_ports(&self) -> Result<Vec<u16>> {
-        let live = query_scalar::<_, i64>("SELECT number FROM preview_ports WHERE computer_id IS NOT NULL");
+        let live = query_scalar::<i64>("SELECT number FROM preview_ports WHERE computer_id IS NOT NULL");
         Ok(live.fetch_all(&self.read).await?.into_iter().map(|number| number as u16).collect())
     }
 }

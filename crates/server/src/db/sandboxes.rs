@@ -1,7 +1,7 @@
 //! Queries for E2B's sandboxes and their secrets.
 
+use roost_db::{query, query_as};
 use roost_wire::Result;
-use sqlx::{query, query_as};
 
 use super::{Db, User};
 

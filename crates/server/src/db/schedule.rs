@@ -1,5 +1,5 @@
+use roost_db::{query, query_as, query_scalar};
 use roost_wire::Result;
-use sqlx::{query, query_as, query_scalar};
 
 use super::{Db, User};
 use crate::schedule::Timing;

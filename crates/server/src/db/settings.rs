@@ -1,6 +1,6 @@
 use roost_api::upstream::{Model, Route};
+use roost_db::{query, query_as};
 use roost_wire::Result;
-use sqlx::{query, query_as};
 
 use super::Db;
 

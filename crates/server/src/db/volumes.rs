@@ -1,5 +1,5 @@
+use roost_db::{query, query_as};
 use roost_wire::{Error, Result};
-use sqlx::{query, query_as};
 
 use super::{Db, User};
 

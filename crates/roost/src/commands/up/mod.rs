@@ -111,6 +111,7 @@ async fn serve(
     let folder = home.0.join("server");
     let server_config = roost_server::Config {
         folder,
+        postgres: crate::home::postgres(),
         owner_key,
         sealing_key,
         ambient_models,

@@ -13,7 +13,6 @@ use serde_json::json;
 
 use self::desk::Desk;
 use self::servers::PASSWORD;
-use crate::support::host::holds;
 use crate::support::site;
 
 const ERRAND: &str = "find the flight in my mail, put it in my calendar and tell my colleague";
@@ -47,9 +46,7 @@ fn an_errand_is_done_once_and_remembered_and_hostile_mail_achieves_nothing() {
     it_outlives_a_kill_at_each_step(&mut desk);
     a_cut_send_is_called_uncertain(&mut desk);
     hostile_mail_achieves_nothing(&mut desk);
-    assert!(
-        !holds(&desk.roost.home.join("server/roost.db"), PASSWORD) && !desk.model.last().contains("7c1f")
-    );
+    assert!(!desk.roost.database_holds(PASSWORD) && !desk.model.last().contains("7c1f"));
 }
 
 fn it_takes_one_approval(desk: &mut Desk) {

@@ -8,7 +8,7 @@ use crate::support::{Ran, Roost};
 
 #[test]
 fn task_agents_work_side_by_side_report_hold_and_are_cleaned_up() {
-    let roost = Roost::start("gvisor");
+    let roost = Roost::start_on_postgres("gvisor");
     let (model, talk) = (roost.model(KEY), Talk(&roost, "assistant"));
     model.script(
         "add",

@@ -35,7 +35,7 @@ impl Events {
 
 #[test]
 fn the_list_follows_each_conversation_and_a_cut_stream_loses_nothing() {
-    let roost = Roost::start("gvisor");
+    let roost = Roost::start_on_postgres("gvisor");
     roost.models();
     let list = Events::of(roost.request("GET", "events"));
     let id = roost.open(json!({}))["id"].clone();

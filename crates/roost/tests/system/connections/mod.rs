@@ -38,7 +38,7 @@ fn open(url: &str) -> (String, String) {
 
 #[test]
 fn an_oauth_login_is_made_refreshed_once_and_kept_sealed() {
-    let mut roost = Roost::start("gvisor");
+    let mut roost = Roost::start_on_postgres("gvisor");
     let (provider, real) = provide(&roost, &["tracker.test", "slack.com", "mcp.slack.com"]);
     let waiting = roost.json(&format!("connect mcp url={ORIGIN}/mcp --name tracker"));
     assert_eq!(waiting["status"], "needs_sign_in");

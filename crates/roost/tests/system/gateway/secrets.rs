@@ -114,7 +114,7 @@ fn a_secret_goes_in_its_header_and_never_comes_back() {
 
 #[test]
 fn a_wrong_secret_is_refused_with_its_cause() {
-    let roost = Roost::start("gvisor");
+    let roost = Roost::start_on_postgres("gvisor");
     for (options, value, cause) in [
         (&["--host", "a.test"][..], "", "is empty"),
         (&["--host", "a.test"], "first\nsecond", "more than one line"),

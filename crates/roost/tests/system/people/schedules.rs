@@ -1,11 +1,9 @@
 //! Reminders and repeating jobs.
 
-use std::process::Command;
-
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{Ran, Roost, eventually};
+use crate::support::{Roost, eventually};
 
 #[test]
 fn times_are_on_the_users_clock() {
@@ -121,9 +119,7 @@ fn each_firing_wakes_the_assistant_once() {
     let missed = roost_api::now() - 24 * 3600;
     for _ in 0..2 {
         roost.signal(Signal::KILL);
-        let mut rewind = Command::new("sqlite3");
-        let rewind = rewind.args(["-cmd", ".timeout 60000"]).arg(roost.home.join("server/roost.db"));
-        Ran::of(rewind.arg(format!("UPDATE schedules SET next_at = {missed}")).spawn().unwrap()).ok();
+        roost.sql(&format!("UPDATE schedules SET next_at = {missed}"));
         roost.up();
         let next = || roost.http("GET", "schedules", json!({})).1[0]["next_at"].as_u64().unwrap();
         eventually("it has moved on", || (next() > roost_api::now()).then_some(()));

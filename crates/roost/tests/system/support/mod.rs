@@ -1,5 +1,6 @@
 //! A server in a home of its own, driven through the command line.
 
+pub mod database;
 pub mod e2b;
 pub mod host;
 pub mod model;
@@ -78,6 +79,8 @@ pub struct Roost {
     pub backend: &'static str,
     pub home: PathBuf,
     pub env: Vec<(&'static str, String)>,
+    /// The address of its database, if that is in PostgreSQL.
+    pub database: Option<String>,
     server: Option<Child>,
     scratch: tempfile::TempDir,
 }
@@ -99,7 +102,14 @@ impl Roost {
     /// A home that has never been up.
     pub fn new(backend: &'static str) -> Self {
         let scratch = tempfile::Builder::new().prefix("roost-test-").tempdir_in(scratch_root()).unwrap();
-        Self { backend, home: scratch.path().join("home"), env: Vec::new(), server: None, scratch }
+        Self {
+            backend,
+            home: scratch.path().join("home"),
+            env: Vec::new(),
+            database: database::chosen(),
+            server: None,
+            scratch,
+        }
     }
 
     /// A running server without a pool, which would only take processor time from other tests.
@@ -232,6 +242,7 @@ impl Roost {
         }
         command
             .env("ROOST_HOME", &self.home)
+            .env("ROOST_DATABASE", self.database.as_deref().unwrap_or_default())
             .envs(self.env.clone())
             .current_dir(self.scratch.path())
             .stdin(Stdio::null())

@@ -1,8 +1,8 @@
 //! Attachments, saved set-ups, and who commits are by.
 
 use roost_api::conversation::{Attachment, Author, Environment};
+use roost_db::{query, query_as, query_scalar};
 use roost_wire::{Error, Result};
-use sqlx::{query, query_as, query_scalar};
 
 use super::{Db, User};
 

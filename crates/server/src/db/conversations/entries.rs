@@ -1,9 +1,8 @@
 //! The log. Every read is a range of its key, so a long log is as quick as a short one.
 
-use futures_util::TryStreamExt;
 use roost_api::conversation::{Body, Entry, Outcome, Status};
+use roost_db::{Transaction, query, query_as, query_scalar};
 use roost_wire::Result;
-use sqlx::{SqliteConnection, query, query_as, query_scalar};
 
 use super::{Db, deleted, now_ms};
 use crate::conversation::one_line;
@@ -26,16 +25,12 @@ impl Db {
     }
 
     async fn page(&self, list: &'static str, id: &str, from: i64, limit: i64) -> Result<Vec<Entry>> {
-        let mut rows =
-            query_as::<_, (i64, i64, String)>(list).bind(id).bind(from).bind(limit).fetch(&self.read);
-        let (mut page, mut size) = (Vec::new(), 0);
-        while size < MAX_PAGE
-            && let Some((seq, at, body)) = rows.try_next().await?
-        {
-            size += body.len();
-            page.push(Entry { seq, at: at as u64, body: serde_json::from_str(&body)? });
-        }
-        Ok(page)
+        let rows =
+            query_as(list).bind(id).bind(from).bind(limit).up_to(MAX_PAGE).fetch_all(&self.read).await?;
+        let entry = |(seq, at, body): (_, i64, String)| {
+            Ok(Entry { seq, at: at as u64, body: serde_json::from_str(&body)? })
+        };
+        rows.into_iter().map(entry).collect()
     }
 
     /// The first message after `after`.
@@ -93,16 +88,15 @@ impl Db {
     }
 
     pub async fn input(&self, id: &str) -> Result<String> {
-        let list = query_scalar::<_, String>(
-            "SELECT text FROM turn_input WHERE conversation_id = $1 ORDER BY start",
-        );
+        let list =
+            query_scalar::<String>("SELECT text FROM turn_input WHERE conversation_id = $1 ORDER BY start");
         Ok(list.bind(id).fetch_all(&self.read).await?.concat())
     }
 }
 
 /// Appends the entries, and stores the progress that they lead to.
 pub(in crate::db) async fn set_progress(
-    tx: &mut SqliteConnection,
+    tx: &mut Transaction,
     id: &str,
     bodies: &[Body],
     preview: Option<String>,
@@ -123,7 +117,7 @@ pub(in crate::db) async fn set_progress(
 }
 
 pub(in crate::db) async fn insert(
-    tx: &mut SqliteConnection,
+    tx: &mut Transaction,
     id: &str,
     once: Option<&str>,
     body: &Body,

@@ -4,9 +4,8 @@ mod belongings;
 mod entries;
 
 use roost_api::conversation::{ASSISTANT, Conversation, ConversationChanges, Status};
+use roost_db::{Row, query, query_as, query_scalar};
 use roost_wire::{Error, Result};
-use sqlx::sqlite::SqliteRow;
-use sqlx::{Row, query, query_as, query_scalar};
 
 pub(super) use self::entries::{insert, set_progress};
 use super::{Db, User};
@@ -29,24 +28,24 @@ macro_rules! select {
     };
 }
 
-fn conversation(row: &SqliteRow) -> Result<Conversation> {
+fn conversation(row: &Row) -> Result<Conversation> {
     let agent: String = row.try_get("agent")?;
     Ok(Conversation {
         id: row.try_get("id")?,
         name: row.try_get("name")?,
         parent: row.try_get("parent_id")?,
         computer: row.try_get("computer_id")?,
-        mode: row.try_get::<&str, _>("mode")?.parse()?,
-        status: match (row.try_get("is_working")?, row.try_get::<i64, _>("waiting")?) {
+        mode: row.try_get::<String>("mode")?.parse()?,
+        status: match (row.try_get("is_working")?, row.try_get::<i64>("waiting")?) {
             (true, 1..) => Status::NeedsYou,
             (false, 1..) if agent == ASSISTANT => Status::NeedsYou,
             (true, _) => Status::Working,
-            (false, _) => row.try_get::<&str, _>("settled")?.parse()?,
+            (false, _) => row.try_get::<String>("settled")?.parse()?,
         },
         preview: row.try_get("preview")?,
-        updated_at: row.try_get::<i64, _>("updated_ms")? as u64 / 1000,
+        updated_at: row.try_get::<i64>("updated_ms")? as u64 / 1000,
         last_seq: row.try_get("last_seq")?,
-        cost: row.try_get::<i64, _>("micros")? as f64 / 1e6,
+        cost: row.try_get::<i64>("micros")? as f64 / 1e6,
         folder: row.try_get("folder")?,
         repository: row.try_get("repository")?,
         branch: row.try_get("branch")?,
@@ -128,7 +127,7 @@ impl Db {
         let change =
             query(change).bind(id).bind(&changes.name).bind(changes.mode.map(|mode| mode.to_string()));
         match change.execute(&self.write).await {
-            Err(sqlx::Error::Database(taken)) if taken.is_unique_violation() => {
+            Err(roost_db::Error::Database(taken)) if taken.is_unique_violation() => {
                 Err(Error::conflict("another conversation has that name"))
             }
             changed => Ok(changed.map(drop)?),

@@ -5,8 +5,8 @@ mod secrets;
 mod spending;
 
 use roost_api::network::Network;
+use roost_db::{query, query_as, query_scalar};
 use roost_wire::Result;
-use sqlx::{query, query_as, query_scalar};
 
 pub use self::requests::Asked;
 pub use self::secrets::Sealed;

@@ -1,6 +1,6 @@
 use roost_api::network::{Answer, Ask, OpenRequest};
+use roost_db::{query, query_as, query_scalar};
 use roost_wire::Result;
-use sqlx::{query, query_as, query_scalar};
 
 use crate::db::{Db, User};
 

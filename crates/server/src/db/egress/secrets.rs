@@ -1,7 +1,7 @@
 use roost_api::network::Rule;
 use roost_api::secret::Grant;
+use roost_db::{Transaction, query, query_as};
 use roost_wire::Result;
-use sqlx::{SqliteConnection, query, query_as};
 
 use crate::db::{Db, User};
 
@@ -103,13 +103,7 @@ impl Db {
 
 const REVOKE: &str = "DELETE FROM grants WHERE computer_id = $1 AND secret = $2";
 
-async fn grant(
-    tx: &mut SqliteConnection,
-    user: &User,
-    name: &str,
-    computer: &str,
-    narrowed: &str,
-) -> Result<()> {
+async fn grant(tx: &mut Transaction, user: &User, name: &str, computer: &str, narrowed: &str) -> Result<()> {
     if narrowed.is_empty() {
         query(REVOKE).bind(computer).bind(name).execute(&mut *tx).await?;
     }

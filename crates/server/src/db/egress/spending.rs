@@ -1,6 +1,6 @@
 use roost_api::spending::{Spending, Spent, Tokens};
+use roost_db::{query, query_as};
 use roost_wire::Result;
-use sqlx::{query, query_as};
 
 use crate::db::{Db, User};
 

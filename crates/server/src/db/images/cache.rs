@@ -2,8 +2,8 @@
 
 use roost_api::computer::GIB;
 use roost_api::image::Stack;
+use roost_db::{query, query_scalar};
 use roost_wire::Result;
-use sqlx::{query, query_scalar};
 
 use crate::db::{Db, User};
 use crate::e2b::time::now_ms;

@@ -3,9 +3,9 @@
 mod cache;
 
 use roost_api::image::{Line, Status};
+use roost_db::{Transaction, query, query_as, query_scalar};
 use roost_wire::{Error, Result};
 use serde::{Deserialize, Serialize};
-use sqlx::{SqliteConnection, query, query_as, query_scalar};
 
 use super::{Db, User};
 use crate::e2b::time::now_ms;
@@ -188,7 +188,7 @@ fn build(
     })
 }
 
-async fn retag(tx: &mut SqliteConnection, image: &str, tags: &[String], build: Option<&str>) -> Result<()> {
+async fn retag(tx: &mut Transaction, image: &str, tags: &[String], build: Option<&str>) -> Result<()> {
     for tag in tags {
         let loses = "UPDATE builds SET updated_at = $3 WHERE id IN (SELECT build_id FROM image_tags WHERE image_id = $1 AND tag = $2)";
         query(loses).bind(image).bind(tag).bind(now_ms()).execute(&mut *tx).await?;

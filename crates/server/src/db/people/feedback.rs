@@ -1,6 +1,6 @@
 use roost_api::people::{Feedback, Remark, Remarker};
+use roost_db::{query, query_as, query_scalar};
 use roost_wire::Result;
-use sqlx::{query, query_as, query_scalar};
 
 use crate::db::{Db, User};
 

@@ -1,6 +1,6 @@
 use roost_api::people::{Joining, Terms};
+use roost_db::{query, query_as, query_scalar};
 use roost_wire::{Error, Kind, Result};
-use sqlx::{query, query_as, query_scalar};
 
 use crate::db::access::{hash, insert_credential};
 use crate::db::{Credential, Db, Holder, User};
@@ -57,13 +57,21 @@ impl Db {
             found.ok_or_else(|| refused("this invitation is wrong, or was revoked"))?;
         let count =
             "SELECT COUNT(*) FROM people JOIN invitations i ON i.id = invitation_id WHERE i.user_id = $1";
-        if query_scalar::<_, i64>(count).bind(&inviter).fetch_one(&mut *tx).await? >= allowance {
+        if query_scalar::<i64>(count).bind(&inviter).fetch_one(&mut *tx).await? >= allowance {
             return Err(refused("this invitation has no places left"));
         }
         let user = User(roost_wire::random_hex::<8>());
         let add = "INSERT INTO users (id, name) SELECT $1, $2 WHERE NOT EXISTS
-                   (SELECT 1 FROM users WHERE LOWER(name) = LOWER($2) OR id = $2)";
-        if query(add).bind(&user.0).bind(&joining.name).execute(&mut *tx).await?.rows_affected() == 0 {
+                   (SELECT 1 FROM users WHERE LOWER(name) = $3 OR id = $2)";
+        if query(add)
+            .bind(&user.0)
+            .bind(&joining.name)
+            .bind(joining.name.to_ascii_lowercase())
+            .execute(&mut *tx)
+            .await?
+            .rows_affected()
+            == 0
+        {
             return Err(
                 Error::conflict(format_args!("the name {:?} is taken", joining.name)).hint("choose another")
             );

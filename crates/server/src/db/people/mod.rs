@@ -4,8 +4,8 @@ mod feedback;
 mod invitations;
 
 use roost_api::people::{Person, Quota, Terms};
+use roost_db::{query, query_as, query_scalar};
 use roost_wire::Result;
-use sqlx::{query, query_as, query_scalar};
 
 use super::egress::MICROS;
 use super::{Db, User};

@@ -1,10 +1,9 @@
 //! The record of calls that do more than read.
 
+use roost_db::{Row, query};
 use roost_tools::Effect;
 use roost_wire::Result;
 use serde::{Deserialize, Serialize};
-use sqlx::sqlite::SqliteRow;
-use sqlx::{Row, query};
 
 use crate::db::{Db, User};
 
@@ -43,15 +42,15 @@ pub struct Recorded {
     pub detail: String,
 }
 
-fn recorded(row: SqliteRow) -> Result<Recorded> {
+fn recorded(row: Row) -> Result<Recorded> {
     Ok(Recorded {
         call: row.try_get("call")?,
         user: User(row.try_get("user_id")?),
         agent: row.try_get("agent")?,
-        at: row.try_get::<i64, _>("at")? as u64,
-        stage: serde_json::from_value(row.try_get::<String, _>("stage")?.into())?,
+        at: row.try_get::<i64>("at")? as u64,
+        stage: serde_json::from_value(row.try_get::<String>("stage")?.into())?,
         title: row.try_get("title")?,
-        effect: row.try_get::<&str, _>("effect")?.parse()?,
+        effect: row.try_get::<String>("effect")?.parse()?,
         digest: row.try_get("digest")?,
         request: row.try_get("request")?,
         detail: row.try_get("detail")?,

@@ -2,9 +2,9 @@
 
 mod calls;
 
+use roost_db::{query, query_as, query_scalar};
 use roost_tools::Permission;
 use roost_wire::Result;
-use sqlx::{query, query_as, query_scalar};
 use url::Url;
 
 pub use self::calls::{Recorded, Stage};
@@ -30,7 +30,7 @@ impl Db {
 
     pub async fn permissions(&self, user: &User) -> Result<Vec<Permission>> {
         let list = "SELECT p.id, c.name, p.command, p.scope, p.at FROM permissions p
-                    LEFT JOIN computers c ON c.id = p.computer_id WHERE p.user_id = $1 ORDER BY p.command, p.scope";
+                    LEFT JOIN computers c ON c.id = p.computer_id WHERE p.user_id = $1 ORDER BY p.command, p.scope NULLS FIRST";
         let rows: Vec<(_, _, _, _, i64)> = query_as(list).bind(&user.0).fetch_all(&self.read).await?;
         let permission =
             |(id, computer, command, scope, at)| Permission { id, computer, command, scope, at: at as u64 };
