@@ -8,9 +8,17 @@ use roost_api::computer::{Backend, Changes, OnIdle, Size};
 use crate::config::Span;
 use crate::service::Role;
 
-/// Self-hosted computers for AI agents.
+const VARIABLES: &str = "Variables:
+  ROOST_HOME              One server's state and roost.toml [default: /var/lib/roost]
+  ROOST_CACHE             Built images, kernels and VMMs [default: /var/cache/roost]
+  ROOST_URL, ROOST_TOKEN  A server elsewhere, and a key for it";
+
+/// Self-hosted computers for AI agents
+///
+/// Each agent gets a computer with its own kernel, which sleeps when idle and wakes on a message. Start with
+/// `sudo roost up`, which prepares this machine and pairs a phone.
 #[derive(Parser)]
-#[command(name = "roost", version)]
+#[command(name = "roost", version, after_long_help = VARIABLES)]
 pub struct Cli {
     /// Print JSON
     #[arg(long, global = true)]

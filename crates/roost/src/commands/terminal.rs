@@ -2,8 +2,8 @@
 
 use std::io::{self, IsTerminal, Read};
 
-use roost_wire::Result;
 use roost_wire::guest::TerminalSize;
+use roost_wire::{Error, Result};
 use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcgetwinsize, tcsetattr};
 use tokio::sync::mpsc;
 
@@ -32,6 +32,11 @@ pub fn size() -> TerminalSize {
         columns: size.ws_col,
         rows: size.ws_row,
     })
+}
+
+pub fn read_line(prompt: &str) -> Result<String> {
+    eprint!("{prompt}");
+    Ok(io::stdin().lines().next().ok_or_else(|| Error::invalid("the input ended"))??.trim().to_owned())
 }
 
 pub fn read_secret(prompt: &str) -> Result<String> {

@@ -79,9 +79,22 @@ impl Settings {
         *self == Self::default()
     }
 
+    fn is_local(&self) -> bool {
+        *self == Self { local: self.local, ..Self::default() }
+    }
+
+    /// What can be checked from the text alone, by the setting's name.
+    pub fn verdicts(&self) -> [(&'static str, Result<()>); 3] {
+        [
+            ("", if self.is_local() { Ok(()) } else { self.check_one_way() }),
+            ("domain", self.domain.as_deref().map(parse_domain).transpose().map(drop)),
+            ("previews", self.previews.as_deref().map(parse_previews).transpose().map(drop)),
+        ]
+    }
+
     /// Checks all that can be checked before the server starts, and takes the port.
     pub async fn open(&self) -> Result<Front> {
-        if *self == (Self { local: self.local, ..Self::default() }) {
+        if self.is_local() {
             return Ok(Front::default());
         }
         self.check_one_way()?;
@@ -143,7 +156,7 @@ impl Settings {
     pub fn store(&self, home: &Home) -> Result<()> {
         let path = home.0.join("roost.toml");
         let write = || -> Result<()> {
-            let before = if path.exists() { std::fs::read_to_string(&path)? } else { String::new() };
+            let before = if path.exists() { std::fs::read_to_string(&path)? } else { crate::config::EXAMPLE.into() };
             let mut all: toml_edit::DocumentMut = before.parse()?;
             all.remove("https");
             let text = format!("{}\n\n[https]\n{}", all.to_string().trim_end(), toml::to_string(self)?);

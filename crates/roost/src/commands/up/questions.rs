@@ -5,9 +5,9 @@ use std::net::SocketAddr;
 
 use roost_api::gateway::Api;
 use roost_api::upstream::NewModel;
-use roost_wire::{Error, Result};
+use roost_wire::{Context, Error, Result};
 
-use crate::commands::terminal::read_secret;
+use crate::commands::terminal::{read_line, read_secret};
 use crate::https::{Front, Settings, absolute};
 use crate::output::Output;
 
@@ -95,7 +95,5 @@ fn ask_for_text(prompt: &str) -> Result<String> {
 }
 
 fn ask(prompt: &str) -> Result<String> {
-    eprint!("{prompt}");
-    let ended = || Error::invalid("the input ended").hint("with `--listen ADDR`, roost asks nothing");
-    Ok(std::io::stdin().lines().next().ok_or_else(ended)??.trim().to_owned())
+    read_line(prompt).hint("with `--listen ADDR`, roost asks nothing")
 }

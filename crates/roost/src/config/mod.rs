@@ -1,18 +1,24 @@
 //! `roost.toml`. Every setting has a default, so the file need not exist.
 
+mod values;
+
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
+use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use roost_api::computer::{GIB, Size, Spec};
+use roost_api::computer::{Changes, GIB, Size, Spec};
 use roost_api::conversation::{AcpProgram, Harness};
 use roost_api::gateway::Api;
 use roost_node::SnapshotPolicy;
 use roost_wire::{Context, Error, Result};
 use serde::Deserialize;
 
+pub use self::values::{Span, parse_address};
 use crate::cli::{Choice, Settings};
+
+/// Every setting with its default, as comments.
+pub const EXAMPLE: &str = include_str!("roost.toml");
 
 #[derive(Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -53,6 +59,29 @@ struct OtherAgent {
 /// Each is a drive, and Firecracker has room for 19 devices.
 const MAX_AGENT_FOLDERS: usize = 4;
 
+impl OtherAgent {
+    /// `folders` counts the agents that have one, up to and with this one.
+    fn check(&self, name: &str, folders: usize) -> Result<()> {
+        roost_api::check_name("agent", name)?;
+        let cause = match &self.folder {
+            _ if built_in(name).is_some() || name == "platform" || name == "assistant" => {
+                "has a name of roost's own".to_owned()
+            }
+            _ if self.command.is_empty() => "has an empty command".to_owned(),
+            Some(folder) if !folder.is_absolute() => "needs an absolute path as its folder".to_owned(),
+            Some(_) if folders > MAX_AGENT_FOLDERS => {
+                format!("has a folder, and only {MAX_AGENT_FOLDERS} agents may")
+            }
+            _ => return Ok(()),
+        };
+        Err(Error::invalid(format_args!("the agent {name} {cause}")).hint("see docs/agents.md"))
+    }
+}
+
+fn built_in(name: &str) -> Option<Harness> {
+    Harness::BUILT_IN.into_iter().find(|harness| harness.name() == name)
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -87,44 +116,49 @@ impl Config {
         let config: Self = toml::from_str(&text)
             .map_err(Error::invalid)
             .context(path.display())
-            .hint("docs/reference.md lists the settings")?;
-        config.defaults().and(config.harnesses()).context(path.display()).map(|_| config)
+            .hint("`roost config` prints every setting")?;
+        for (keys, verdict) in config.verdicts() {
+            let line = line_of(&text, &keys).map(|line| format!(", line {line}")).unwrap_or_default();
+            verdict.context(format_args!("{}{line}", path.display()))?;
+        }
+        Ok(config)
+    }
+
+    /// What a setting's type alone does not check, each with the keys that lead to it.
+    fn verdicts(&self) -> Vec<(Vec<&str>, Result<()>)> {
+        let Changes { cpus, memory, disk, .. } = self.computer.changes();
+        let fits = |changes: Changes| changes.applied_to(&Spec::default()).map(drop);
+        let mut all = vec![
+            (vec!["computer", "cpus"], fits(Changes { cpus, ..Default::default() })),
+            (vec!["computer", "memory"], fits(Changes { memory, ..Default::default() })),
+            (vec!["computer", "disk"], fits(Changes { disk, ..Default::default() })),
+            (vec!["harnesses"], self.built_in_harnesses().map(drop)),
+        ];
+        all.extend(self.https.verdicts().map(|(key, verdict)| (vec!["https", key], verdict)));
+        let mut folders = 0;
+        for (name, agent) in &self.agents {
+            folders += usize::from(agent.folder.is_some());
+            all.push((vec!["agents", name], agent.check(name, folders)));
+        }
+        all
+    }
+
+    fn built_in_harnesses(&self) -> Result<Vec<Harness>> {
+        let find = |(index, name): (usize, &String)| {
+            let harness = built_in(name).filter(|_| !self.harnesses[..index].contains(name));
+            let wrong = || Error::invalid(format_args!("`harnesses` names {name:?}"));
+            harness.ok_or_else(wrong).hint("it lists any of claude, codex and opencode, once")
+        };
+        self.harnesses.iter().enumerate().map(find).collect()
     }
 
     fn harnesses(&self) -> Result<Vec<(Harness, Option<PathBuf>)>> {
-        let built_in = |name: &str| Harness::BUILT_IN.into_iter().find(|harness| harness.name() == name);
-        let mut all = Vec::new();
-        for (index, name) in self.harnesses.iter().enumerate() {
-            let harness = built_in(name).filter(|_| !self.harnesses[..index].contains(name));
-            let wrong = || Error::invalid(format_args!("`harnesses` names {name:?}"));
-            all.push((
-                harness.ok_or_else(wrong).hint("it lists any of claude, codex and opencode, once")?,
-                None,
-            ));
-        }
-        for (name, OtherAgent { title, api, command, env, folder }) in &self.agents {
-            roost_api::check_name("agent", name)?;
-            let cause = match folder {
-                _ if built_in(name).is_some() || name == "platform" || name == "assistant" => {
-                    "has a name of roost's own"
-                }
-                _ if command.is_empty() => "has an empty command",
-                Some(folder) if !folder.is_absolute() => "needs an absolute path as its folder",
-                _ => "",
-            };
-            if !cause.is_empty() {
-                return Err(
-                    Error::invalid(format_args!("the agent {name} {cause}")).hint("see docs/agents.md")
-                );
-            }
+        let others = self.agents.iter().map(|(name, OtherAgent { title, api, command, env, folder })| {
             let (name, title) = (name.clone(), title.as_ref().unwrap_or(name).clone());
             let program = AcpProgram { name, title, api: *api, command: command.clone(), env: env.clone() };
-            all.push((Harness::Other(program), folder.clone()));
-        }
-        if all.iter().filter(|(_, folder)| folder.is_some()).count() > MAX_AGENT_FOLDERS {
-            return Err(Error::invalid(format_args!("up to {MAX_AGENT_FOLDERS} agents may have a folder")));
-        }
-        Ok(all)
+            (Harness::Other(program), folder.clone())
+        });
+        Ok(self.built_in_harnesses()?.into_iter().map(|harness| (harness, None)).chain(others).collect())
     }
 
     fn defaults(&self) -> Result<Spec> {
@@ -158,34 +192,13 @@ impl Config {
     }
 }
 
-/// A length of time, as people write it. A bare number is seconds.
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Span(pub Duration);
-
-impl std::str::FromStr for Span {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        match (text.trim(), text.trim().parse()) {
-            ("never", _) => Ok(Duration::MAX),
-            (_, Ok(seconds)) => Ok(Duration::from_secs(seconds)),
-            (text, Err(_)) => humantime::parse_duration(text),
-        }
-        .map(Self)
-        .map_err(|_| format!("{text:?} is not a length of time; write it as in `90s`, `5m` or `never`"))
+/// The line of the last of these nested keys that the text has.
+fn line_of(text: &str, keys: &[&str]) -> Option<usize> {
+    let document = toml_edit::Document::parse(text).ok()?;
+    let (mut item, mut span) = (document.as_item(), None);
+    for key in keys {
+        let Some((key, inner)) = item.as_table_like().and_then(|table| table.get_key_value(key)) else { break };
+        (item, span) = (inner, key.span());
     }
-}
-
-impl TryFrom<String> for Span {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse()
-    }
-}
-
-pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
-    let found = text.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or("write it as HOST:PORT, such as 127.0.0.1:7420")
+    Some(text[..span?.start].matches('\n').count() + 1)
 }
