@@ -197,7 +197,9 @@ fn line_of(text: &str, keys: &[&str]) -> Option<usize> {
     let document = toml_edit::Document::parse(text).ok()?;
     let (mut item, mut span) = (document.as_item(), None);
     for key in keys {
-        let Some((key, inner)) = item.as_table_like().and_then(|table| table.get_key_value(key)) else { break };
+        let Some((key, inner)) = item.as_table_like().and_then(|table| table.get_key_value(key)) else {
+            break;
+        };
         (item, span) = (inner, key.span());
     }
     Some(text[..span?.start].matches('\n').count() + 1)

@@ -156,7 +156,8 @@ impl Settings {
     pub fn store(&self, home: &Home) -> Result<()> {
         let path = home.0.join("roost.toml");
         let write = || -> Result<()> {
-            let before = if path.exists() { std::fs::read_to_string(&path)? } else { crate::config::EXAMPLE.into() };
+            let before =
+                if path.exists() { std::fs::read_to_string(&path)? } else { crate::config::EXAMPLE.into() };
             let mut all: toml_edit::DocumentMut = before.parse()?;
             all.remove("https");
             let text = format!("{}\n\n[https]\n{}", all.to_string().trim_end(), toml::to_string(self)?);
