@@ -2,7 +2,6 @@
 //!
 //! The owner is the user whom the server was made with. All others joined by an invitation, and have a quota.
 
-pub mod bind;
 mod feedback;
 mod invitations;
 mod quota;

@@ -10,9 +10,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-use super::bind::{Nothing, bind};
 use crate::App;
 use crate::db::User;
+use crate::tools::{Nothing, bind};
 
 #[derive(Deserialize, JsonSchema)]
 struct SetZone {

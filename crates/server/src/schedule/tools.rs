@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::NewSchedule;
 use crate::App;
 use crate::db::User;
-use crate::people::bind::{Nothing, bind};
+use crate::tools::{Nothing, bind};
 
 #[derive(Deserialize, JsonSchema)]
 struct Cancel {

@@ -47,13 +47,12 @@ pub async fn start(app: &Arc<App>) -> Result<()> {
 
 pub async fn run(app: &Arc<App>, running: &Running) -> Result<Output> {
     let order = &running.order;
-    let key = format!("{} {}", order.source.name(), order.id);
+    let key = order.source.key(&order.id);
     let outcome = async {
         let Some(mut record) = app.db.tool_call(&key).await? else { return first(app, running, key).await };
         match record.stage {
             Stage::Asking | Stage::Approved | Stage::Refused => after_asking(app, running, &mut record).await,
-            Stage::Started => Err(doubt(app, &record, "its end could not be stored").await),
-            Stage::Done | Stage::Failed | Stage::Uncertain => serde_json::from_str(&record.detail)?,
+            _ => recorded_outcome(app, &record).await,
         }
     };
     let outcome = outcome.await;
@@ -61,6 +60,18 @@ pub async fn run(app: &Arc<App>, running: &Running) -> Result<Output> {
         app.vouch_for_value(&order.source.user(), &output.value);
     }
     outcome
+}
+
+/// Of a call that is not in progress.
+pub async fn recorded_outcome(app: &Arc<App>, record: &Recorded) -> Result<Output> {
+    match record.stage {
+        Stage::Done | Stage::Failed | Stage::Uncertain => serde_json::from_str(&record.detail)?,
+        Stage::Started => Err(doubt(app, record, "its end could not be stored").await),
+        Stage::Refused => Err(consent::refusal(record)),
+        Stage::Asking | Stage::Approved => {
+            Err(Error::failed("it was not taken up again, so nothing was done").hint("run the command again"))
+        }
+    }
 }
 
 async fn plan(app: &Arc<App>, Order { source, id, command, arguments, .. }: &Order) -> Result<Planned> {

@@ -24,8 +24,8 @@ pub enum Verdict<'a> {
 }
 
 pub fn intent(command: String, plan: &Plan) -> Result<Intent> {
-    let shown = without_files(&plan.shown);
-    if plan.effect.needs_consent() && shown.to_string().len() > MAX_SHOWN {
+    let shown = if plan.effect.needs_consent() { without_files(&plan.shown) } else { Value::Null };
+    if shown.to_string().len() > MAX_SHOWN {
         return Err(Error::invalid("its text is over 1 MiB, which is too long for the user to approve"));
     }
     let (effect, title, scope) = (plan.effect, one_line(&plan.title), plan.scope.clone());
@@ -109,12 +109,14 @@ pub async fn answer(app: &App, source: &Source, record: &Recorded) -> Result<()>
                 )
                 .hint("run the command again"));
             }
-            _ => {
-                let cause = format!("the user did not approve this: {}", record.title);
-                return Err(Error::new(Kind::Forbidden, cause).hint("do not look for another way to do it"));
-            }
+            _ => return Err(refusal(record)),
         }
     }
+}
+
+pub fn refusal(record: &Recorded) -> Error {
+    Error::new(Kind::Forbidden, format_args!("the user did not approve this: {}", record.title))
+        .hint("do not look for another way to do it")
 }
 
 impl App {

@@ -131,27 +131,22 @@ async fn wait(app: &Arc<App>, source: &Source, ids: &[&str]) -> Result<Reply> {
     for id in ids.iter().filter(|id| seen.insert(**id)) {
         calls.push(match app.tools.running.find(source, id) {
             Some(call) => call,
-            // Running it again finds its record, and so does nothing.
-            None if app.db.tool_call(&format!("{} {id}", source.name())).await?.is_some() => {
-                let (source, id, command) = (source.clone(), (*id).to_owned(), String::new());
-                app.begin_call(Order {
-                    source,
-                    id,
-                    command,
-                    arguments: json!({}),
-                    is_async: true,
-                    output: None,
-                })?
-            }
-            None => {
-                return Err(Error::not_found(format_args!(
-                    "there is no call {id:.80?}, or it has been collected"
-                ))
-                .hint("`tools async list` lists them"));
-            }
+            None => recorded(app, source, id).await?,
         });
     }
     Ok(collect(app, &calls).await)
+}
+
+/// A call that ended before a restart, or has been collected once.
+async fn recorded(app: &Arc<App>, source: &Source, id: &str) -> Result<Arc<Running>> {
+    let record = app.db.tool_call(&source.key(id)).await?.ok_or_else(|| {
+        Error::not_found(format_args!("there is no call {id:.80?}, or it has been collected"))
+            .hint("`tools async list` lists them")
+    })?;
+    let outcome = super::call::recorded_outcome(app, &record).await;
+    let (source, id, command) = (source.clone(), id.to_owned(), record.title);
+    let order = Order { source, id, command, arguments: json!({}), is_async: true, output: None };
+    Ok(Running::new(order, Progress::Ended(Arc::new(outcome))))
 }
 
 /// Their outcomes in order, once all have one.

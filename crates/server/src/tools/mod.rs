@@ -5,6 +5,7 @@
 //!           mcp ──┘
 //! ```
 
+mod bind;
 mod call;
 mod consent;
 mod graphql;
@@ -21,6 +22,7 @@ use roost_wire::Result;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{OnceCell, watch};
 
+pub use self::bind::{Nothing, bind};
 pub use self::call::start;
 pub use self::graphql::inside_routes;
 pub use self::routes::routes;
@@ -55,6 +57,11 @@ impl Source {
     /// Call ids are unique within this.
     fn name(&self) -> &str {
         self.computer.as_ref().unwrap_or(&self.user)
+    }
+
+    /// What its call with this id is recorded under.
+    fn key(&self, id: &str) -> String {
+        format!("{} {id}", self.name())
     }
 }
 

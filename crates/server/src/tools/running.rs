@@ -34,9 +34,8 @@ pub struct Order {
     pub output: Option<String>,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub enum Progress {
-    #[default]
     Working,
     /// It waits for the user's word on this.
     Asking(String),
@@ -54,6 +53,10 @@ pub struct Running {
 pub struct Calls(Mutex<HashMap<String, Vec<Arc<Running>>>>);
 
 impl Running {
+    pub fn new(order: Order, progress: Progress) -> Arc<Self> {
+        Arc::new(Self { order, since: Instant::now(), progress: watch::Sender::new(progress) })
+    }
+
     pub fn outcome(&self) -> Option<Arc<Result<Output>>> {
         if let Progress::Ended(outcome) = &*self.progress.borrow() { Some(Arc::clone(outcome)) } else { None }
     }
@@ -103,7 +106,7 @@ impl Calls {
             let cause = format!("a computer may have {MAX_CALLS} calls open, with 256 MiB of results");
             return Err(Error::new(Kind::Exhausted, cause).hint("collect them with `tools async wait`"));
         }
-        let call = Arc::new(Running { order, since: Instant::now(), progress: Default::default() });
+        let call = Running::new(order, Progress::Working);
         calls.push(Arc::clone(&call));
         Ok(call)
     }

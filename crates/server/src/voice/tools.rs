@@ -12,7 +12,7 @@ use super::call::Steer;
 use super::services::unset;
 use crate::App;
 use crate::db::User;
-use crate::people::bind::bind;
+use crate::tools::bind;
 
 #[derive(Deserialize, JsonSchema)]
 struct Speak {

@@ -43,7 +43,7 @@ struct Fetch {
     is_composed: bool,
 }
 
-pub async fn plan((app, user): (Arc<App>, User), call: Call, Asked { url, raw }: Asked) -> Result<Plan> {
+pub async fn plan(app: Arc<App>, user: User, call: Call, Asked { url, raw }: Asked) -> Result<Plan> {
     let url = parse(&url)?;
     let mut fetch = Fetch { app, user, call, is_composed: false };
     let is_allowed = fetch.is_allowed(&url).await?;

@@ -13,20 +13,15 @@ pub use self::search::routes;
 pub use self::vouched::Vouched;
 use crate::App;
 use crate::db::User;
+use crate::tools::bind;
 
 const FETCH: &str = "Read a page as text, or download a file
 An address that the user, a search or a page gave is fetched at once. One that you composed could \
 carry private data, so it waits for approval unless the user has allowed its host.";
 
 pub async fn tools(app: &Arc<App>, user: &User) -> Result<Vec<Namespace>> {
-    let with = || (Arc::clone(app), user.clone());
-    let (fetcher, searcher) = (with(), with());
-    let fetch = Action::planned("fetch", FETCH, Effect::Reads, move |call, asked| {
-        fetch::plan(fetcher.clone(), call, asked)
-    });
-    let search = Action::new("search", "Search the web", Effect::Reads, move |_, asked| {
-        search::run(searcher.clone(), asked)
-    });
+    let fetch = Action::planned("fetch", FETCH, Effect::Reads, bind(app, user, fetch::plan));
+    let search = Action::new("search", "Search the web", Effect::Reads, bind(app, user, search::run));
     let actions = vec![fetch.positional(&["url"]), search.positional(&["query"])];
     Ok(vec![Namespace::new("web", "Read pages, and search", actions)])
 }

@@ -7,7 +7,7 @@ use axum::extract::State;
 use axum::http::{Request, StatusCode};
 use bytes::Bytes;
 use roost_outside::Operators;
-use roost_tools::{Output, SearchProvider};
+use roost_tools::{Call, Output, SearchProvider};
 use roost_wire::{Context, Error, Result};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -41,7 +41,7 @@ struct Found {
     content: Option<String>,
 }
 
-pub async fn run((app, user): (Arc<App>, User), Asked { query, page }: Asked) -> Result<Output> {
+pub async fn run(app: Arc<App>, user: User, _: Call, Asked { query, page }: Asked) -> Result<Output> {
     let unset =
         || Error::conflict("no search provider is set").hint("the owner can run `roost search-provider URL`");
     let provider = app.db.search_provider().await?.ok_or_else(unset)?;
