@@ -56,8 +56,9 @@ fn as_root(argv: &[&str]) -> Command {
 
 fn stock_start(image: &Stack) -> Result<Start> {
     let (stock, shell) = (stock_of(image)?, |script| as_root(&["/bin/sh", "-c", script]));
+    let tag = stock.filter(|stock| stock.is_spoken_to).map(|stock| stock.name.to_owned());
     Ok(Start {
-        run: stock.and_then(|stock| stock.start).map(shell),
+        run: stock.and_then(|stock| stock.start).map(|script| Command { tag, ..shell(script) }),
         ready: stock.and_then(|stock| stock.ready).map(shell),
     })
 }
@@ -139,8 +140,10 @@ impl Machine {
         }
     }
 
+    /// One with a tag is there for the server to attach to, by that name.
     async fn spawn(&self, command: Command) -> Result<Running> {
-        let (process, command) = (roost_wire::random_hex::<8>(), Some(Command { no_input: true, ..command }));
+        let process = command.tag.clone().unwrap_or_else(roost_wire::random_hex::<8>);
+        let command = Some(Command { no_input: command.tag.is_none(), ..command });
         let attach = Request::Attach(Attach { process, command, from: None, skips_earlier: false });
         let attached = async {
             let mut stream = self.channel()?.request(&attach).await?;
