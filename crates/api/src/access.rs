@@ -1,5 +1,7 @@
 //! Who may use the API, and how they get in: pairings, devices, keys, push and previews.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -41,9 +43,44 @@ pub struct Me {
     pub device: Option<String>,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+crate::computer::spelled_as_json!(Scope);
+
+/// A part of the API that a key can be held to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    Computers,
+    Sandboxes,
+    Chat,
+    Memory,
+    Tools,
+    Browser,
+    Vault,
+    Account,
+    Metrics,
+    Admin,
+}
+
+/// What a key may do of all that its user may. Without any limit, it is a full key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct KeyLimits {
+    /// Null for all of them.
+    pub scopes: Option<BTreeSet<Scope>>,
+    pub read_only: bool,
+    pub expires_at: Option<u64>,
+}
+
+/// A misspelled limit is refused, since it would otherwise make a full key.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
 pub struct NewKey {
     pub label: String,
+    /// Null for all of them.
+    pub scopes: Option<BTreeSet<Scope>>,
+    #[serde(default)]
+    pub read_only: bool,
+    pub expires_at: Option<u64>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -51,6 +88,8 @@ pub struct Key {
     pub id: String,
     pub label: String,
     pub created_at: u64,
+    #[serde(flatten)]
+    pub limits: KeyLimits,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]

@@ -6,10 +6,22 @@ use url::Url;
 
 use crate::computer::GIB;
 
+crate::computer::spelled_as_json!(Role);
+
+/// Each may do all that those before it may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Member,
+    Admin,
+    Owner,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Person {
     pub id: String,
     pub name: String,
+    pub role: Role,
     pub is_owner: bool,
     /// Such as `Europe/Lisbon`.
     pub zone: String,
@@ -44,6 +56,8 @@ pub struct Quota {
     /// The assistant's count too.
     pub computers: u32,
     pub volumes: u32,
+    /// Each snapshot of a sandbox is one.
+    pub images: u32,
     /// These three are for each computer.
     pub cpus: u32,
     pub memory: u64,
@@ -59,6 +73,7 @@ impl Default for Quota {
         Self {
             computers: 10,
             volumes: 2,
+            images: 20,
             cpus: 2,
             memory: 4 * GIB,
             disk: 256 * GIB,
@@ -68,14 +83,16 @@ impl Default for Quota {
     }
 }
 
-/// What the owner changes about a user, or about those who have yet to join.
+/// What the owner or an admin changes about a user, or about those who have yet to join.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PersonChanges {
+    pub role: Option<Role>,
     pub allowance: Option<u32>,
     pub is_suspended: Option<bool>,
     pub computers: Option<u32>,
     pub volumes: Option<u32>,
+    pub images: Option<u32>,
     pub cpus: Option<u32>,
     pub memory: Option<u64>,
     pub disk: Option<u64>,

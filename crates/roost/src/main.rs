@@ -12,10 +12,9 @@ mod output;
 mod service;
 
 use clap::Parser;
+use roost_telemetry::logs::start as start_logging;
 use roost_wire::{Context, Kind, Result};
 use tokio::signal::unix::{SignalKind, signal};
-use tracing_subscriber::filter::{LevelFilter, Targets};
-use tracing_subscriber::prelude::*;
 
 use crate::cli::{Cli, Command};
 use crate::output::Output;
@@ -56,19 +55,4 @@ fn termination() -> Result<impl Future<Output = ()>> {
     Ok(async move {
         tokio::select! { _ = term.recv() => {}, _ = int.recv() => {} }
     })
-}
-
-/// For the commands that report what they are doing as they go.
-fn start_logging() {
-    let level =
-        std::env::var("ROOST_LOG").ok().and_then(|level| level.parse().ok()).unwrap_or(tracing::Level::INFO);
-    // The MCP library logs each request, and what its peer said. Its failures reach their callers anyway.
-    let mcp = if level > tracing::Level::INFO { level.into() } else { LevelFilter::OFF };
-    let _ = tracing_subscriber::fmt()
-        .with_max_level(level)
-        .with_target(false)
-        .with_writer(std::io::stderr)
-        .finish()
-        .with(Targets::new().with_default(level).with_target("rmcp", mcp))
-        .try_init();
 }

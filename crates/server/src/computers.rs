@@ -3,6 +3,7 @@
 //! The row is written first and removed last, so a crash can leave only a row without a computer.
 
 use std::collections::HashMap;
+use std::time::Instant;
 
 use roost_api::computer::{Computer, NewComputer, Step};
 use roost_api::conversation::Body;
@@ -13,9 +14,11 @@ use roost_wire::{Error, Kind, Result};
 use serde::de::DeserializeOwned;
 
 use crate::db::{Owned, User};
+use crate::operate::outcome_of;
 use crate::{App, Boxed};
 
 const MAX_FORKS: usize = 20;
+const DESCRIBED_AT_ONCE: usize = 200;
 
 pub fn check_forks(count: usize) -> Result<()> {
     if (1..=MAX_FORKS).contains(&count) {
@@ -28,7 +31,27 @@ pub fn named(name: String) -> Named {
     Named { id: roost_wire::random_hex::<10>(), name }
 }
 
+fn name_of(action: &Action) -> &'static str {
+    match action {
+        Action::Wake => "wake",
+        Action::Sleep | Action::Pause => "sleep",
+        Action::Stop => "stop",
+        Action::Remove => "remove",
+        Action::Checkpoint(_) => "checkpoint",
+        Action::Rollback(_) => "rollback",
+        Action::Show => "show",
+        Action::Change(_) | Action::RemoveCheckpoint(_) => "change",
+    }
+}
+
 impl App {
+    async fn timed<T: DeserializeOwned>(&self, action: &'static str, request: &Request) -> Result<T> {
+        let (started, _span) = (Instant::now(), self.watch.traces.step(format_args!("{action} computer")));
+        let done = self.node.call(request).await;
+        self.watch.metrics.action(action, outcome_of(&done), started.elapsed());
+        done
+    }
+
     pub fn create<'a>(
         &'a self,
         user: &'a User,
@@ -100,7 +123,7 @@ impl App {
                 self.fit_quota(user, changes).await?;
             }
             self.introduce(&new.iter().map(|new| new.id.clone()).collect::<Vec<_>>()).await?;
-            self.node.call(&request).await
+            self.timed(if let Request::Fork { .. } = request { "fork" } else { "create" }, &request).await
         };
         let made = made.await;
         // If the node is gone, the next start finds out which of them exist.
@@ -115,7 +138,7 @@ impl App {
     pub fn act<'a>(&'a self, computer: &'a Owned, action: Action) -> Boxed<'a, Computer> {
         Box::pin(async move {
             let request = Request::Act { id: computer.id.clone(), action: action.clone() };
-            let act = self.node.call::<Computer>(&request);
+            let act = self.timed::<Computer>(name_of(&action), &request);
             let mut done = match &action {
                 Action::Remove => self.save_memory(&computer.id).await.map(|()| act)?.await?,
                 Action::Rollback(_) => Box::pin(self.keep_memory_through(&computer.id, act)).await?,
@@ -157,9 +180,13 @@ impl App {
         self.forget(id).await
     }
 
-    pub async fn list(&self, user: &User) -> Result<Vec<Computer>> {
-        let mut known = self.node_computers().await?;
-        Ok(self.db.computer_ids(Some(user)).await?.iter().filter_map(|id| known.remove(id)).collect())
+    /// Up to `limit` whose names follow `after`. It costs what it lists, however many others there are.
+    pub async fn list(&self, user: &User, after: &str, limit: u32) -> Result<Vec<Computer>> {
+        let mut listed = Vec::new();
+        for ids in self.db.page_of_computers(user, after, limit).await?.chunks(DESCRIBED_AT_ONCE) {
+            listed.extend(self.node.call::<Vec<Computer>>(&Request::Describe { ids: ids.into() }).await?);
+        }
+        Ok(listed)
     }
 
     /// Brings the rows and the gateway in line with what the node found at its start.

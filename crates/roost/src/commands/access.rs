@@ -7,7 +7,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use qrcode::render::unicode::Dense1x2;
 use qrcode::{EcLevel, QrCode};
 use reqwest::Method;
-use roost_api::access::{self, MadeKey, NewKey, NewPreview, Pairing, Preview};
+use roost_api::access::{self, MadeKey, NewKey, NewPreview, Pairing, Preview, Scope};
 use roost_wire::Result;
 
 use crate::client::Client;
@@ -46,12 +46,26 @@ pub enum Key {
     /// Prints the key, which is not shown again
     Add {
         label: String,
+        /// Hold it to these parts of the API: computers, sandboxes, chat, memory, tools, browser, vault,
+        /// account, metrics or admin [default: all]
+        #[arg(long = "scope", value_name = "SCOPE", value_delimiter = ',', value_parser = scope)]
+        scopes: Vec<Scope>,
+        /// Let it change nothing
+        #[arg(long)]
+        read_only: bool,
+        /// End it after this long, such as 12h or 90d
+        #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
+        expires: Option<Duration>,
     },
     Ls,
     /// Takes an id or a label. What the key has open is cut
     Rm {
         key: String,
     },
+}
+
+fn scope(text: &str) -> Result<Scope, serde::de::value::Error> {
+    text.trim().to_lowercase().parse()
 }
 
 pub async fn run(client: &Client, command: Command, output: Output) -> Result<()> {
@@ -61,8 +75,11 @@ pub async fn run(client: &Client, command: Command, output: Output) -> Result<()
         Command::Device(Device::Rm { device }) => {
             output.show(&client.call(Method::DELETE, &["devices", &device]).await?, devices)
         }
-        Command::Key(Key::Add { label }) => {
-            let made: MadeKey = client.call_with(Method::POST, &["keys"], &NewKey { label }).await?;
+        Command::Key(Key::Add { label, scopes, read_only, expires }) => {
+            let scopes = (!scopes.is_empty()).then(|| scopes.into_iter().collect());
+            let expires_at = expires.map(|after| roost_api::now().saturating_add(after.as_secs()));
+            let new = NewKey { label, scopes, read_only, expires_at };
+            let made: MadeKey = client.call_with(Method::POST, &["keys"], &new).await?;
             output.show(&made, |made| made.key.clone())
         }
         Command::Key(Key::Ls) => output.show(&client.call(Method::GET, &["keys"]).await?, keys),
@@ -121,8 +138,11 @@ fn devices(all: &Vec<access::Device>) -> String {
 
 #[allow(clippy::ptr_arg, reason = "it is what `show` passes")]
 fn keys(all: &Vec<access::Key>) -> String {
-    table(
-        ["ID", "LABEL", "CREATED"],
-        all.iter().map(|key| [key.id.clone(), key.label.clone(), time(key.created_at)]),
-    )
+    let row = |access::Key { id, label, created_at, limits }: &access::Key| {
+        let named: Vec<_> = limits.scopes.iter().flatten().map(Scope::to_string).collect();
+        let scopes = if named.is_empty() { "all".to_owned() } else { named.join(",") };
+        let scopes = if limits.read_only { scopes + " (read only)" } else { scopes };
+        [id.clone(), label.clone(), scopes, time(*created_at), limits.expires_at.map_or("never".into(), time)]
+    };
+    table(["ID", "LABEL", "SCOPES", "CREATED", "EXPIRES"], all.iter().map(row))
 }

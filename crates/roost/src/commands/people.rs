@@ -5,7 +5,8 @@ use roost_api::access::MadeKey;
 use roost_api::computer::Size;
 use roost_api::http::Owner;
 use roost_api::people::{
-    self, Invitation, Joining, NewInvitation, NewRemark, Person, PersonChanges, ProfileChanges, Quota, Terms,
+    self, Invitation, Joining, NewInvitation, NewRemark, Person, PersonChanges, ProfileChanges, Quota, Role,
+    Terms,
 };
 use roost_wire::{Error, Result};
 use url::Url;
@@ -56,9 +57,12 @@ pub enum Invite {
 #[derive(clap::Subcommand)]
 pub enum People {
     Ls,
-    /// Change a user's quota or allowance
+    /// Change a user's role, quota or allowance
     Set {
         name: String,
+        /// admin or member
+        #[arg(long)]
+        role: Option<Role>,
         #[command(flatten)]
         limits: Limits,
     },
@@ -71,6 +75,13 @@ pub enum People {
     /// Let a suspended user in again
     Restore {
         name: String,
+    },
+    /// Delete a user, with their computers, conversations, memory and all else
+    Rm {
+        name: String,
+        /// Say that you mean it, since it cannot be undone
+        #[arg(long)]
+        yes: bool,
     },
     /// Print a pairing link for a user who has lost their phone
     Pair {
@@ -87,6 +98,8 @@ pub struct Limits {
     computers: Option<u32>,
     #[arg(long, value_name = "N")]
     volumes: Option<u32>,
+    #[arg(long, value_name = "N")]
+    images: Option<u32>,
     /// For each computer
     #[arg(long, value_name = "N")]
     cpus: Option<u32>,
@@ -122,9 +135,11 @@ pub enum Feedback {
 }
 
 impl From<Limits> for PersonChanges {
-    fn from(Limits { allowance, computers, volumes, cpus, memory, disk, dollars, routes }: Limits) -> Self {
+    fn from(
+        Limits { allowance, computers, volumes, images, cpus, memory, disk, dollars, routes }: Limits,
+    ) -> Self {
         let [memory, disk] = [memory, disk].map(|size| size.map(|size| size.0));
-        Self { allowance, is_suspended: None, computers, volumes, cpus, memory, disk, dollars, routes }
+        Self { allowance, computers, volumes, images, cpus, memory, disk, dollars, routes, ..Self::default() }
     }
 }
 
@@ -174,7 +189,7 @@ async fn manage(client: &Client, command: People, output: Output) -> Result<()> 
     let (name, changes) = match command {
         People::Ls => {
             let all: Vec<Person> = client.call(Method::GET, &["people"]).await?;
-            let header = ["NAME", "INVITED BY", "COMPUTERS", "SPENT TODAY", "HAS INVITED"];
+            let header = ["NAME", "ROLE", "INVITED BY", "COMPUTERS", "SPENT TODAY", "HAS INVITED"];
             return output.show(&all, |all| table(header, all.iter().map(row)));
         }
         People::Terms(limits) => {
@@ -184,7 +199,16 @@ async fn manage(client: &Client, command: People, output: Output) -> Result<()> 
                 .show(&terms, |terms| format!("allowance  {}\n{}", terms.allowance, quota(&terms.quota)));
         }
         People::Pair { name } => return pair(client, &["people", &name, "pairings"], output).await,
-        People::Set { name, limits } => (name, limits.into()),
+        People::Rm { name, yes: false } => {
+            return Err(Error::invalid(format_args!("this deletes all that {name:?} has, for good"))
+                .hint("add --yes, or keep their data with `roost people suspend`"));
+        }
+        People::Rm { name, yes: true } => {
+            let deleted: Person =
+                output.waiting("deleting", client.call(Method::DELETE, &["people", &name])).await?;
+            return output.show(&deleted, |deleted| format!("deleted {}", deleted.name));
+        }
+        People::Set { name, role, limits } => (name, PersonChanges { role, ..limits.into() }),
         People::Suspend { name } => (name, suspended(true)),
         People::Restore { name } => (name, suspended(false)),
     };
@@ -195,10 +219,11 @@ fn name(person: &Person) -> String {
     format!("{}{}", person.name, if person.is_suspended { " (suspended)" } else { "" })
 }
 
-fn row(person: &Person) -> [String; 5] {
+fn row(person: &Person) -> [String; 6] {
     let of = |limit: fn(Quota) -> String| person.quota.map(limit).unwrap_or_default();
     [
         name(person),
+        person.role.to_string(),
         person.invited_by.clone().unwrap_or_default(),
         format!("{}{}", person.computers, of(|quota| format!(" of {}", quota.computers))),
         format!("${:.2}{}", person.spent, of(|quota| format!(" of ${:.2}", quota.dollars))),
@@ -206,18 +231,18 @@ fn row(person: &Person) -> [String; 5] {
     ]
 }
 
-fn quota(Quota { computers, volumes, cpus, memory, disk, dollars, routes }: &Quota) -> String {
+fn quota(Quota { computers, volumes, images, cpus, memory, disk, dollars, routes }: &Quota) -> String {
     let (memory, disk) = (Size(*memory), Size(*disk));
     format!(
         "computers  {computers}, each with up to {cpus} cpus, {memory} of memory and {disk} of disk\n\
-         volumes    {volumes}\ndollars    {dollars:.2} a day\nroutes     {routes}"
+         volumes    {volumes}\nimages     {images}\ndollars    {dollars:.2} a day\nroutes     {routes}"
     )
 }
 
 fn person(person: &Person) -> String {
-    let Person { zone, invited, allowance, computers, spent, .. } = person;
+    let Person { role, zone, invited, allowance, computers, spent, .. } = person;
     format!(
-        "name       {}\nzone       {zone}\nin use     {computers} computers, and ${spent:.2} today\n\
+        "name       {}\nrole       {role}\nzone       {zone}\nin use     {computers} computers, and ${spent:.2} today\n\
          allowance  {allowance}, with {invited} joined\n{}",
         name(person),
         person.quota.as_ref().map(quota).unwrap_or_default()

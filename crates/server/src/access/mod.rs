@@ -5,13 +5,17 @@ pub mod certificates;
 pub mod cookies;
 pub mod origin;
 mod pairing;
+pub mod rates;
 pub mod revocable;
+pub mod scopes;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
 
 use aws_lc_rs::signature::{ECDSA_P256_SHA256_FIXED_SIGNING, EcdsaKeyPair};
 use parking_lot::Mutex;
-use roost_api::access::{NewDevice, Pairing};
+use roost_api::access::{KeyLimits, NewDevice, Pairing};
+use roost_api::people::Role;
 use roost_wire::{Error, Kind, Result};
 use tokio_util::sync::CancellationToken;
 
@@ -28,6 +32,9 @@ const SEEN_EVERY: u64 = 300;
 #[derive(Default)]
 pub struct Access {
     pairings: Mutex<Pairings>,
+    pub rates: rates::Limits,
+    /// The ids of suspended users, for what comes with a token in place of a key.
+    suspended: Mutex<HashSet<String>>,
     /// A cancelled token stays, for the request that had passed its check when the revocation came.
     revocations: Mutex<HashMap<String, CancellationToken>>,
 }
@@ -38,6 +45,8 @@ pub struct Caller {
     pub id: String,
     pub user: User,
     pub holder: Holder,
+    pub role: Role,
+    pub limits: KeyLimits,
     pub revoked: CancellationToken,
 }
 
@@ -48,31 +57,52 @@ impl Caller {
 }
 
 pub fn revoked() -> Error {
-    Error::new(Kind::Unauthorized, "this device or key was revoked")
+    Error::new(Kind::Unauthorized, "this device or key was revoked, or has expired")
 }
 
 impl App {
+    /// For routes that check keys themselves, and so know of no limits. They get only full keys.
     pub async fn caller_with(&self, holder: Holder, secret: &str) -> Result<Option<Caller>> {
+        Ok(self.any_caller_with(holder, secret).await?.filter(Caller::is_full))
+    }
+
+    pub async fn any_caller_with(&self, holder: Holder, secret: &str) -> Result<Option<Caller>> {
         let Some(credential) = self.db.credential_with(holder, secret).await? else { return Ok(None) };
         let now = roost_api::now();
         if holder == Holder::Device && now.abs_diff(credential.seen_at) >= SEEN_EVERY {
             // A full disk must not lock out the user who could free it.
             let _ = self.db.set_seen(&credential.id, now).await;
         }
-        Ok(Some(self.admitted(credential)))
+        self.admitted(credential).map(Some)
     }
 
     /// For what a caller handed out earlier, which is good only as long as the caller is.
     pub async fn caller(&self, id: &str) -> Result<Option<Caller>> {
-        Ok(self.db.credential(id).await?.map(|credential| self.admitted(credential)))
+        Ok(self.db.credential(id).await?.and_then(|credential| self.admitted(credential).ok()))
     }
 
-    fn admitted(&self, Credential { id, user, holder, .. }: Credential) -> Caller {
-        Caller { revoked: self.revocation(&id), id, user, holder }
+    fn admitted(&self, Credential { id, user, holder, role, limits, .. }: Credential) -> Result<Caller> {
+        let left = limits.expires_at.map(|at| at.saturating_sub(roost_api::now()));
+        if left == Some(0) {
+            let expired = Error::new(Kind::Unauthorized, "the API key has expired");
+            return Err(expired.hint("make another with `roost key add LABEL`"));
+        }
+        let watched = || {
+            let revoked = CancellationToken::new();
+            if let Some((left, revoked)) = left.map(|left| (Duration::from_secs(left), revoked.clone())) {
+                tokio::spawn(async move {
+                    let _ = tokio::time::timeout(left, revoked.cancelled()).await;
+                    revoked.cancel();
+                });
+            }
+            revoked
+        };
+        let revoked = self.access.revocations.lock().entry(id.clone()).or_insert_with(watched).clone();
+        Ok(Caller { revoked, id, user, holder, role, limits })
     }
 
-    fn revocation(&self, id: &str) -> CancellationToken {
-        self.access.revocations.lock().entry(id.to_owned()).or_default().clone()
+    fn cut(&self, id: &str) {
+        self.access.revocations.lock().entry(id.to_owned()).or_default().cancel();
     }
 
     pub async fn offer_pairing(
@@ -95,17 +125,28 @@ impl App {
         check_name(Holder::Device, &name)?;
         let offer = self.access.pairings.lock().take(&code, roost_api::now())?;
         self.caller(&offer.maker).await?.ok_or_else(pairing::unknown)?;
-        let (device, secret) = self.issue(&offer.user, Holder::Device, &name).await?;
-        tracing::info!("paired the device {:?}", device.name);
-        Ok((device, secret))
+        self.issue(&offer.user, Holder::Device, &name).await
     }
 
     /// Returns the secret too, which is not kept.
     pub async fn issue(&self, user: &User, holder: Holder, name: &str) -> Result<(Credential, String)> {
+        self.issue_within(user, holder, name, KeyLimits::default()).await
+    }
+
+    pub async fn issue_within(
+        &self,
+        user: &User,
+        holder: Holder,
+        name: &str,
+        limits: KeyLimits,
+    ) -> Result<(Credential, String)> {
         check_name(holder, name)?;
+        scopes::check_limits(&limits)?;
         self.check_room(user, holder).await?;
         let secret = new_secret();
-        Ok((self.db.add_credential(user, holder, name.trim(), &secret).await?, secret))
+        let made = self.db.add_credential(user, holder, name.trim(), &secret, limits).await?;
+        tracing::info!(user = user.0, id = made.id, name = made.name, "a {} was added", holder.noun());
+        Ok((made, secret))
     }
 
     async fn check_room(&self, user: &User, holder: Holder) -> Result<()> {
@@ -128,19 +169,28 @@ impl App {
         };
         let found = found.map_err(|error| error.hint(format_args!("`roost {noun} ls` lists their ids")))?;
         self.db.remove_credential(&found.id).await?;
-        self.revocation(&found.id).cancel();
+        self.cut(&found.id);
+        tracing::info!(user = user.0, id = found.id, name = found.name, "a {noun} was revoked");
         Ok(())
     }
 
     /// Cuts what the keys and devices of a suspended user have open.
     pub async fn cut_off(&self, user: &User) -> Result<()> {
-        for id in self.db.credential_ids(user).await? {
-            self.revocation(&id).cancel();
-        }
+        self.access.suspended.lock().insert(user.0.clone());
+        self.db.credential_ids(user).await?.iter().for_each(|id| self.cut(id));
         Ok(())
     }
 
+    /// The tokens of sandboxes, volumes and uploads are good only while their user is.
+    pub fn check_active(&self, user: &User) -> Result<()> {
+        match self.access.suspended.lock().contains(&user.0) {
+            true => Err(Error::new(Kind::Forbidden, "this user is suspended")),
+            false => Ok(()),
+        }
+    }
+
     pub async fn readmit(&self, user: &User) -> Result<()> {
+        self.access.suspended.lock().remove(&user.0);
         for id in self.db.credential_ids(user).await? {
             self.access.revocations.lock().retain(|known, token| *known != id || !token.is_cancelled());
         }

@@ -125,15 +125,18 @@ pub fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
+pub fn only_reads(request: &Request) -> bool {
+    request.method().is_safe() && !request.headers().contains_key(header::UPGRADE)
+}
+
 /// Browsers send cookies along with what other pages ask for, even `SameSite` ones if the page is
 /// on a sibling name or another port, as previews are. This refuses all such requests.
 pub fn check_own(origin: &Origin, request: &Request) -> Result<()> {
-    let only_reads = request.method().is_safe() && !request.headers().contains_key(header::UPGRADE);
     let is_own = match (text(request.headers(), "origin"), text(request.headers(), "sec-fetch-site")) {
         (Some(sender), None | Some("same-origin")) => sender == origin.to_string(),
         (None, Some("same-origin")) => true,
         // An address that the user typed, or a browser too old to say. It withholds the answer itself.
-        (None, None | Some("none")) => only_reads,
+        (None, None | Some("none")) => only_reads(request),
         _ => false,
     };
     if is_own {

@@ -11,6 +11,7 @@ use roost_wire::{Error, Result};
 use super::in_background;
 use crate::App;
 use crate::db::User;
+use crate::operate::ModelWatch;
 use crate::settings::KeyedModel;
 
 impl App {
@@ -52,7 +53,9 @@ impl App {
         let payer = (user.clone(), conversation.map(str::to_owned));
         let charge = Arc::new(Mutex::new(None));
         let started = Arc::clone(&charge);
+        let watch = Mutex::new(ModelWatch::new(&self.watch, None));
         let bill = move |usage| {
+            watch.lock().used(&usage);
             let (app, (user, conversation)) = (Arc::clone(self), payer.clone());
             *started.lock() = Some(in_background("cannot store what the model cost", async move {
                 app.charge_assistant(&user, conversation.as_deref(), usage).await

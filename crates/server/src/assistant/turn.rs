@@ -23,6 +23,7 @@ use crate::App;
 use crate::conversation::{Live, one_line};
 use crate::db::User;
 use crate::db::assistant::Step;
+use crate::operate::TurnWatch;
 
 /// Far more than an errand takes. It ends a model that goes round in circles.
 const MAX_STEPS: u32 = 200;
@@ -47,14 +48,14 @@ pub struct Run<'a> {
 /// Takes up the open turn or starts the next. Returns whether there was one.
 pub async fn run_next(app: &Arc<App>, live: &Live, user: User, conversation: Conversation) -> Result<bool> {
     let (answered, progress) = app.db.standing(&conversation.id).await?;
-    let Some(Entry { seq, at, body: Body::Message { source, text, attachments, approve_all, .. } }) =
+    let Some(Entry { seq, at, body: Body::Message { id, source, text, attachments, approve_all } }) =
         app.db.next_message(&conversation.id, answered).await?
     else {
         return Ok(false);
     };
     let Progress { mind, turn } = Progress::parse(&progress)?;
     let prompt = context::prompt(&conversation, app.db.history(&conversation.id).await?);
-    let is_new = turn.is_none();
+    let (is_new, watch) = (turn.is_none(), TurnWatch::new(app, &user, &conversation, &id));
     let mut run = Run {
         app,
         log: Log { app, live, id: conversation.id.clone(), message: seq },
@@ -75,7 +76,7 @@ pub async fn run_next(app: &Arc<App>, live: &Live, user: User, conversation: Con
             worked = run.take_in(at, source.as_deref(), &text, attachments).await;
         }
         if worked.is_ok() {
-            worked = run.work().await;
+            worked = watch.span.around(run.work()).await;
         }
     }
     let outcome = match worked {
@@ -84,6 +85,7 @@ pub async fn run_next(app: &Arc<App>, live: &Live, user: User, conversation: Con
         Err(error) => Outcome::Failed { error },
         Ok(()) => Outcome::Done,
     };
+    watch.ended(&outcome);
     run.end(outcome, source.is_some().then_some(&text)).await.map(|()| true)
 }
 
@@ -91,6 +93,9 @@ impl Run<'_> {
     async fn work(&mut self) -> Result<()> {
         loop {
             if let Some(call) = self.turn.calls.front().cloned() {
+                let span = self.app.watch.traces.step("execute_tool");
+                span.text("gen_ai.operation.name", "execute_tool");
+                span.text("gen_ai.tool.name", &format!("{:.64}", call.name));
                 self.act(&call).await?;
             } else if self.turn.answer.is_some() || self.log.waiting().await?.takes_over {
                 return Ok(());

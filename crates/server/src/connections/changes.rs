@@ -23,6 +23,13 @@ fn taken(name: &str) -> Error {
 }
 
 impl App {
+    pub async fn remove_connections(&self, user: &User) -> Result<()> {
+        for connected in self.connections.of(user) {
+            connected.remove().await?;
+        }
+        Ok(())
+    }
+
     /// What cannot be reached is not stored. A program is, since its user may have to mend its computer.
     pub(super) async fn add_connection(
         self: &Arc<Self>,

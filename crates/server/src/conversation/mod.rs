@@ -36,6 +36,7 @@ use crate::db::User;
 use crate::{App, Boxed};
 
 const MAX_MESSAGE: usize = 1 << 20;
+const MAX_UNANSWERED: i64 = 1000;
 
 /// What exists of a conversation only while someone is working on it or watching it.
 #[derive(Default)]
@@ -105,6 +106,12 @@ impl App {
         if let Some(seq) = self.db.find_once(&conversation.id, &once).await? {
             return Ok(seq);
         }
+        if self.db.count_unanswered(&conversation.id).await? >= MAX_UNANSWERED {
+            return Err(Error::conflict(format_args!(
+                "{MAX_UNANSWERED} messages already wait for their turn"
+            ))
+            .hint("send it again once some are answered"));
+        }
         let attachments = self.db.attachments(&conversation.id, &attachments).await?;
         match conversation.computer.clone() {
             _ if conversation.is_assistants() => self.hear_user(user, &conversation, &text).await?,
@@ -118,6 +125,7 @@ impl App {
                 self.open_conversation(user, again).await?;
             }
         }
+        let _storing = self.watch.message(&conversation.id, &id);
         let message = Body::Message { id, source: None, text, attachments, approve_all };
         let seq = self.append(&conversation.id, Some(&once), &message).await?;
         self.advance(conversation.id);

@@ -16,6 +16,8 @@ use crate::db::User;
 use crate::process::Address;
 use crate::{App, Boxed};
 
+const MAX_CONVERSATIONS: i64 = 10_000;
+
 fn check_title(name: &str) -> Result<()> {
     if name.trim().is_empty() || name.chars().count() > 200 || name.contains(char::is_control) {
         return Err(Error::invalid("a conversation's name is one line of 1 to 200 characters"));
@@ -92,6 +94,15 @@ impl App {
 
             let known = self.db.conversation(user, &open.name).await?;
             let is_new = known.is_none();
+            if is_new
+                && open.name != ASSISTANT
+                && self.db.count_conversations(user).await? >= MAX_CONVERSATIONS
+            {
+                return Err(Error::conflict(format_args!(
+                    "a user may have {MAX_CONVERSATIONS} conversations"
+                ))
+                .hint("delete some that are finished"));
+            }
             let agent = known.as_ref().map(|known| &known.agent).or(open.agent.as_ref());
             if agent.is_some_and(|agent| agent == ASSISTANT) {
                 let OpenConversation { computer, repository, branch, environment, folder, .. } = &open;

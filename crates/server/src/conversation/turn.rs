@@ -18,6 +18,7 @@ use super::dialect::{self, Dialect, Exchange, Prompt, State};
 use super::progress::{Batch, Progress, Running, Stage, Turn};
 use crate::App;
 use crate::db::User;
+use crate::operate::TurnWatch;
 use crate::process::Address;
 
 /// What a dialect remembers is written with every batch, and a guest has a say in it.
@@ -36,6 +37,7 @@ pub struct Run<'a> {
     pub input: String,
     pub input_stored: usize,
     pub batch: Batch,
+    watch: TurnWatch,
 }
 
 /// What stays the same for all of a turn.
@@ -64,7 +66,7 @@ pub async fn run_next(app: &Arc<App>, id: &str, live: &Live) -> Result<bool> {
         return crate::assistant::run_next(app, live, user, conversation).await;
     }
     let (answered, progress) = app.db.standing(id).await?;
-    let Some(Entry { seq, body: Body::Message { text, attachments, approve_all, .. }, .. }) =
+    let Some(Entry { seq, body: Body::Message { id: message, text, attachments, approve_all, .. }, .. }) =
         app.db.next_message(id, answered).await?
     else {
         return Ok(false);
@@ -81,6 +83,7 @@ pub async fn run_next(app: &Arc<App>, id: &str, live: &Live) -> Result<bool> {
     };
     let (computer, input_stored) = (conversation.computer.clone().unwrap_or_default(), input.len());
     let mut run = Run {
+        watch: TurnWatch::new(app, &user, &conversation, &message),
         app,
         live,
         user,
@@ -187,6 +190,7 @@ impl Run<'_> {
         let Batch { mut entries, opened, outcome } = std::mem::take(&mut self.batch);
         let (turn, has_ended) = (&mut self.turn, outcome.is_some());
         if let Some(outcome) = outcome {
+            self.watch.ended(&outcome);
             entries.push(Body::TurnEnded { message: turn.message, snapshot: turn.snapshot.take(), outcome });
             self.harness.input_start += self.input.len() as u64;
             self.harness.state.turn = Default::default();

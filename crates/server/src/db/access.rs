@@ -1,5 +1,7 @@
 //! Keys and devices.
 
+use roost_api::access::KeyLimits;
+use roost_api::people::Role;
 use roost_db::{Executor, query, query_as, query_scalar};
 use roost_wire::Result;
 
@@ -26,29 +28,44 @@ pub struct Credential {
     pub id: String,
     pub user: User,
     pub holder: Holder,
+    pub role: Role,
+    pub limits: KeyLimits,
     pub name: String,
     pub created_at: u64,
     pub seen_at: u64,
     pub sealed_push: Option<String>,
 }
 
-type Row = (String, String, String, String, i64, i64, Option<String>);
+type Row = (String, String, String, String, i64, i64, Option<String>, String, Option<String>);
 
 /// Those of a suspended user are not found.
 macro_rules! select {
     ($rest:literal) => {
         query_as(concat!(
-            "SELECT id, user_id, kind, name, created_at, seen_at, sealed_push FROM credentials
-             JOIN people USING (user_id) WHERE is_suspended = 0 AND ",
+            "SELECT id, user_id, kind, name, created_at, seen_at, sealed_push, role, limits FROM credentials
+             JOIN people USING (user_id) LEFT JOIN key_limits ON credential_id = id WHERE is_suspended = 0 AND ",
             $rest
         ))
     };
 }
 
-fn credential((id, user, kind, name, created_at, seen_at, sealed_push): Row) -> Credential {
+fn credential(
+    (id, user, kind, name, created_at, seen_at, sealed_push, role, limits): Row,
+) -> Result<Credential> {
     let holder = if kind == Holder::Key.noun() { Holder::Key } else { Holder::Device };
     let (created_at, seen_at) = (created_at as u64, seen_at as u64);
-    Credential { id, user: User(user), holder, name, created_at, seen_at, sealed_push }
+    let limits = limits.as_deref().map(serde_json::from_str).transpose()?.unwrap_or_default();
+    Ok(Credential {
+        id,
+        user: User(user),
+        holder,
+        role: role.parse()?,
+        limits,
+        name,
+        created_at,
+        seen_at,
+        sealed_push,
+    })
 }
 
 /// A key may be spelled `roost_…` or, for E2B's clients, `e2b_…`.
@@ -63,14 +80,13 @@ pub(super) async fn insert_credential(
     holder: Holder,
     name: &str,
     secret: &str,
-) -> Result<Credential> {
+) -> Result<String> {
     let add = "INSERT INTO credentials (id, user_id, kind, name, hash, created_at, seen_at)
             VALUES ($1, $2, $3, $4, $5, $6, $6)";
     let (id, now) = (roost_wire::random_hex::<6>(), roost_api::now());
     let add = query(add).bind(&id).bind(&user.0).bind(holder.noun()).bind(name).bind(hash(secret));
     add.bind(now as i64).execute(db).await?;
-    let (user, name) = (user.clone(), name.to_owned());
-    Ok(Credential { id, user, holder, name, created_at: now, seen_at: now, sealed_push: None })
+    Ok(id)
 }
 
 impl Db {
@@ -79,7 +95,7 @@ impl Db {
         let add_owner = "INSERT INTO users (id, name) VALUES ($1, 'owner') ON CONFLICT (name) DO NOTHING";
         query(add_owner).bind(roost_wire::random_hex::<8>()).execute(&mut *tx).await?;
         let add_person =
-            "INSERT INTO people (user_id, allowance) SELECT id, $1 FROM users WHERE name = 'owner'
+            "INSERT INTO people (user_id, role, allowance) SELECT id, 'owner', $1 FROM users WHERE name = 'owner'
             ON CONFLICT DO NOTHING";
         query(add_person).bind(OWNERS_ALLOWANCE).execute(&mut *tx).await?;
         let add_key = "INSERT INTO credentials (id, user_id, kind, name, hash, created_at, seen_at)
@@ -99,24 +115,36 @@ impl Db {
         holder: Holder,
         name: &str,
         secret: &str,
+        limits: KeyLimits,
     ) -> Result<Credential> {
-        insert_credential(&self.write, user, holder, name, secret).await
+        let mut tx = self.write.begin().await?;
+        let id = insert_credential(&mut *tx, user, holder, name, secret).await?;
+        if limits != KeyLimits::default() {
+            let add = query("INSERT INTO key_limits (credential_id, limits) VALUES ($1, $2)");
+            add.bind(&id).bind(serde_json::to_string(&limits)?).execute(&mut *tx).await?;
+        }
+        tx.commit().await?;
+        self.added_credential(&id).await
+    }
+
+    pub(super) async fn added_credential(&self, id: &str) -> Result<Credential> {
+        self.credential(id).await?.ok_or_else(crate::access::revoked)
     }
 
     pub async fn credential(&self, id: &str) -> Result<Option<Credential>> {
-        Ok(select!("id = $1").bind(id).fetch_optional(&self.read).await?.map(credential))
+        select!("id = $1").bind(id).fetch_optional(&self.read).await?.map(credential).transpose()
     }
 
     pub async fn credential_with(&self, holder: Holder, secret: &str) -> Result<Option<Credential>> {
         let found = select!("hash = $1 AND kind = $2").bind(hash(secret)).bind(holder.noun());
-        Ok(found.fetch_optional(&self.read).await?.map(credential))
+        found.fetch_optional(&self.read).await?.map(credential).transpose()
     }
 
     /// The oldest first.
     pub async fn credentials(&self, user: &User, holder: Holder) -> Result<Vec<Credential>> {
         let all = select!("user_id = $1 AND kind = $2 AND id <> $3 ORDER BY created_at, name");
         let rows = all.bind(&user.0).bind(holder.noun()).bind(HOME_KEY).fetch_all(&self.read).await?;
-        Ok(rows.into_iter().map(credential).collect())
+        rows.into_iter().map(credential).collect()
     }
 
     pub async fn credential_ids(&self, user: &User) -> Result<Vec<String>> {

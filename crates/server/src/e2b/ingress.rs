@@ -106,6 +106,7 @@ impl Ingress {
                 agent::signer(named.map_or_else(|| self.app.sandboxes.all(), |one| vec![one]), &request)?
             }
         };
+        self.app.check_active(&sandbox.user)?;
         let run = sandbox.receive(&self.app).await?;
         request.extensions_mut().insert(Visit(sandbox.clone()));
         let Ok(response) =
@@ -128,6 +129,7 @@ impl Ingress {
         if bound.port == INTERPRETER && !has_access && !is_about_contexts(request.uri().path()) {
             return Err(no_access());
         }
+        self.app.check_active(&sandbox.user)?;
         let run = sandbox.receive(&self.app).await?;
 
         let origin = Origin { is_https: true, host: host_of(&request).to_owned(), port: 443 };

@@ -20,6 +20,7 @@ use tokio::sync::watch;
 
 pub use self::secrets::FRAMING_HEADERS;
 use crate::App;
+use crate::operate::ModelWatch;
 
 #[derive(Default)]
 pub struct Egress {
@@ -53,7 +54,12 @@ impl App {
             Need::Inference { conversation } => {
                 let admitted = self.admit(&computer, async { drop(rx.next().await) }).await;
                 tx.reply(admitted.as_ref().map(drop).map_err(Clone::clone)).await;
-                if let (Ok(user), Ok(usage)) = (admitted, rx.control().await) {
+                let Ok(user) = admitted else { return };
+                let guest = (&*computer, conversation.as_deref().unwrap_or_default());
+                let mut watch = ModelWatch::new(&self.watch, Some(guest));
+                if let Ok(usage) = rx.control().await {
+                    watch.used(&usage);
+                    drop(watch);
                     tx.reply(self.charge(&user, &computer, conversation.as_deref(), usage).await).await;
                 }
             }

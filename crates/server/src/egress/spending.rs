@@ -158,6 +158,7 @@ impl App {
     async fn debit(&self, user: &User, key: &str, conversation: Option<&str>, usage: Usage) -> Result<()> {
         let price = self.model_for(usage.api).await.ok().and_then(|model| model.price);
         let micros = (prices::cost(&usage, price) * MICROS).ceil() as i64;
+        self.watch.spent(&usage, micros as u64);
         self.db.add_spending(user, key, today(), conversation, usage.tokens, micros).await?;
         conversation.into_iter().for_each(|conversation| self.on_spent(conversation));
         Ok(())

@@ -9,8 +9,8 @@ use axum::body::to_bytes;
 use axum::extract::{FromRequest, Path, Request, State};
 use axum::http::HeaderMap;
 use roost_api::access::{
-    Device, Key, MadeKey, Me, NewDevice, NewKey, NewPreview, Notification, Pairing, Preview, PushKey,
-    Subscription,
+    Device, Key, KeyLimits, MadeKey, Me, NewDevice, NewKey, NewPreview, Notification, Pairing, Preview,
+    PushKey, Subscription,
 };
 use roost_wire::guest::{Command, PROGRAM};
 use roost_wire::{Context, Error, Result};
@@ -36,7 +36,7 @@ pub fn routes() -> Routes {
         GET "/devices" => devices, "List the paired devices";
         DELETE "/devices/{device}" => revoke_device, "Revoke a device, and cut what it has open";
         GET "/keys" => keys, "List the API keys";
-        POST "/keys" => make_key, "Make an API key";
+        POST "/keys" => make_key, "Make an API key, which may have scopes and expire";
         DELETE "/keys/{key}" => revoke_key, "Revoke an API key, and cut what it has open";
         GET "/push" => push_key, "Give the key that a browser subscribes with";
         PUT "/push" => subscribe, "Send notifications to this device";
@@ -52,8 +52,8 @@ fn device(credential: Credential, current: bool) -> Device {
     Device { id, name, paired_at: created_at, seen_at, push: sealed_push.is_some(), current }
 }
 
-pub fn key(Credential { id, name, created_at, .. }: Credential) -> Key {
-    Key { id, label: name, created_at }
+pub fn key(Credential { id, name, created_at, limits, .. }: Credential) -> Key {
+    Key { id, label: name, created_at, limits }
 }
 
 /// A JSON body that anyone can send, so it gets little room and little time.
@@ -139,7 +139,9 @@ async fn keys(State(app): Shared, user: User) -> Answer<Json<Vec<Key>>> {
 }
 
 async fn make_key(State(app): Shared, user: User, Given(new): Given<NewKey>) -> Answer<Created<MadeKey>> {
-    let (made, secret) = app.issue(&user, Holder::Key, &new.label).await?;
+    let NewKey { label, scopes, read_only, expires_at } = new;
+    let (made, secret) =
+        app.issue_within(&user, Holder::Key, &label, KeyLimits { scopes, read_only, expires_at }).await?;
     Ok(Created(MadeKey { listed: key(made), key: secret }))
 }
 

@@ -1,22 +1,40 @@
 //! The check in front of every route that needs a key or a cookie.
 
 use axum::body::HttpBody;
-use axum::extract::{Request, State};
+use axum::extract::{MatchedPath, Request, State};
 use axum::middleware::Next;
 use axum::response::Response;
+use roost_telemetry::Span;
 use roost_wire::{Error, Kind, Result};
 
-use super::Shared;
 use super::extract::Answer;
+use super::{Peer, Shared};
 use crate::App;
 use crate::access::cookies::Cookie;
-use crate::access::origin::{Site, check_own, text};
+use crate::access::origin::{Site, check_own, only_reads, text};
+use crate::access::scopes::Need;
 use crate::access::{Caller, revoked};
 use crate::db::Holder;
 
-pub async fn admit(State(app): Shared, site: Site, request: Request, next: Next) -> Answer<Response> {
+pub async fn admit(
+    State(app): Shared,
+    site: Site,
+    Peer(from): Peer,
+    route: MatchedPath,
+    request: Request,
+    next: Next,
+) -> Answer<Response> {
     let (holder, secret) = credential(&site, &request)?;
-    let caller = identify(&app, holder, &secret).await?;
+    let caller = match identify(&app, holder, &secret).await {
+        Err(wrong) if wrong.kind == Kind::Unauthorized && !secret.is_empty() => {
+            return Ok(app.refuse_sign_in(from, wrong).await);
+        }
+        caller => caller?,
+    };
+    if let Some(refusal) = app.over_rate(&caller) {
+        return Ok(refusal);
+    }
+    caller.check(Need::of(request.method(), route.as_str()), only_reads(&request))?;
     let mut request = request.map(|body| caller.until_revoked(body));
     request.extensions_mut().insert(caller.user.clone());
     request.extensions_mut().insert(caller.clone());
@@ -24,11 +42,25 @@ pub async fn admit(State(app): Shared, site: Site, request: Request, next: Next)
         caller.revoked.run_until_cancelled(next.run(request)).await.ok_or_else(revoked)?
     } else {
         // A change is seen through even if its client hangs up halfway.
-        tokio::spawn(next.run(request)).await?
+        tokio::spawn(Span::carried(next.run(request))).await?
     };
     // A whole answer is left alone, so that a device which revokes itself hears that it did.
-    Ok(response
-        .map(|body| if body.size_hint().exact().is_some() { body } else { caller.until_revoked(body) }))
+    let mut response = response
+        .map(|body| if body.size_hint().exact().is_some() { body } else { caller.until_revoked(body) });
+    response.extensions_mut().insert(caller.user);
+    Ok(response)
+}
+
+/// In front of the routes that take a pairing's code or an invitation.
+pub async fn count_failure(State(app): Shared, Peer(from): Peer, request: Request, next: Next) -> Response {
+    let is_sign_in = ["/pair", "/join", "/join/key"].contains(&request.uri().path());
+    let response = next.run(request).await;
+    match response.extensions().get::<Error>().cloned() {
+        Some(error) if is_sign_in && matches!(error.kind, Kind::Unauthorized | Kind::Forbidden) => {
+            app.refuse_sign_in(from, error).await
+        }
+        _ => response,
+    }
 }
 
 fn credential(site: &Site, request: &Request) -> Result<(Holder, String)> {
@@ -47,7 +79,7 @@ fn credential(site: &Site, request: &Request) -> Result<(Holder, String)> {
 }
 
 async fn identify(app: &App, holder: Holder, secret: &str) -> Result<Caller> {
-    app.caller_with(holder, secret).await?.ok_or_else(|| match holder {
+    app.any_caller_with(holder, secret).await?.ok_or_else(|| match holder {
         Holder::Key => Error::new(Kind::Unauthorized, "the API key is missing or wrong").hint(
             "send `Authorization: Bearer KEY`, or E2B's `X-API-Key`, with the key that `roost env` prints",
         ),

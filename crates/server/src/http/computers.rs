@@ -2,9 +2,11 @@ use axum::Json;
 use axum::extract::{Path, State};
 use roost_api::computer::{Changes, Computer, ComputerDetail, Fork, NewComputer};
 use roost_api::node::{Action, Request};
+use schemars::JsonSchema;
+use serde::Deserialize;
 
 use super::answers::Created;
-use super::extract::{Answer, Given};
+use super::extract::{Answer, Asked, Given};
 use super::{Routes, Shared, table};
 use crate::db::{Owned, User};
 
@@ -13,7 +15,7 @@ type Label = Path<(String, String)>;
 
 pub fn routes() -> Routes {
     table! {
-        GET "/computers" => list, "List the computers";
+        GET "/computers" => list, "List the computers, in the order of their names";
         POST "/computers" => create, "Create a computer, and answer when it takes commands";
         GET "/computers/{computer}" => show, "Describe a computer";
         PATCH "/computers/{computer}" => change, "Change a computer's size, or what it does when idle";
@@ -33,8 +35,21 @@ async fn act(State(app): Shared, computer: Owned, action: Action) -> Shown {
     Ok(Json(app.act(&computer, action).await?))
 }
 
-async fn list(State(app): Shared, user: User) -> Answer<Json<Vec<Computer>>> {
-    Ok(Json(app.list(&user).await?))
+#[derive(Deserialize, JsonSchema)]
+struct ComputersPage {
+    /// Only those whose names follow this one.
+    #[serde(default)]
+    after: String,
+    /// All unless given.
+    limit: Option<u32>,
+}
+
+async fn list(
+    State(app): Shared,
+    user: User,
+    Asked(page): Asked<ComputersPage>,
+) -> Answer<Json<Vec<Computer>>> {
+    Ok(Json(app.list(&user, &page.after, page.limit.unwrap_or(u32::MAX)).await?))
 }
 
 async fn create(State(app): Shared, user: User, Given(new): Given<NewComputer>) -> Answer<Created<Computer>> {

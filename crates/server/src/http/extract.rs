@@ -12,11 +12,13 @@ use axum::http::StatusCode;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
+use roost_api::access::Scope;
 use roost_api::conversation::Conversation;
-use roost_wire::{Error, Kind};
+use roost_wire::{Context, Error, Kind};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
+use super::Peer;
 use crate::App;
 use crate::access::Caller;
 use crate::access::origin::Site;
@@ -106,7 +108,7 @@ macro_rules! found_earlier {
         impl OperationInput for $found {}
     )*};
 }
-found_earlier!(User, Caller, Site);
+found_earlier!(User, Caller, Site, Peer);
 
 pub async fn segment(parts: &mut Parts, name: &str) -> Answer<String> {
     let Path(mut all) =
@@ -119,8 +121,19 @@ impl FromRequestParts<Arc<App>> for Owned {
     type Rejection = Refusal;
 
     async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
-        let user = User::from_request_parts(parts, app).await?;
-        Ok(app.db.computer(&user, &segment(parts, "computer").await?).await?)
+        let caller = Caller::from_request_parts(parts, app).await?;
+        let computer = app.db.computer(&caller.user, &segment(parts, "computer").await?).await?;
+        // Whoever runs commands in a computer has all that it was given.
+        if !caller.has(Scope::Memory) && app.has_memory(&computer.id).await? {
+            caller.check_scope(Scope::Memory).context("the computer holds memory")?;
+        }
+        if !caller.has(Scope::Tools)
+            && (app.agent_on(&computer.id).await?.is_some()
+                || app.db.tool_grants(&computer.id).await?.iter().any(|granted| granted != "memory"))
+        {
+            caller.check_scope(Scope::Tools).context("the computer can call tools")?;
+        }
+        Ok(computer)
     }
 }
 

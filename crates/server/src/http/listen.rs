@@ -1,12 +1,15 @@
 //! Connections, with or without TLS. They may come from the open internet, so silent ones are dropped.
 
+use std::net::IpAddr;
 use std::os::fd::AsFd;
 use std::time::Duration;
 
 use axum::Router;
+use hyper::body::Incoming;
 use hyper::server::conn::{http1, http2};
+use hyper::service::Service;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use hyper_util::service::TowerToHyperService;
+use hyper_util::service::{TowerToHyperService, TowerToHyperServiceFuture};
 use rustix::net::sockopt::set_socket_linger;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
@@ -20,6 +23,24 @@ const SILENCE: Duration = Duration::from_secs(120);
 /// Previews on one host add to each other's cookies.
 const MAX_HEAD: u32 = 256 << 10;
 
+/// The address that a request came from.
+#[derive(Clone, Copy)]
+pub struct Peer(pub IpAddr);
+
+/// The routes, as one connection reaches them.
+struct Entrance(TowerToHyperService<Router>, Peer);
+
+impl Service<http::Request<Incoming>> for Entrance {
+    type Response = axum::response::Response;
+    type Error = std::convert::Infallible;
+    type Future = TowerToHyperServiceFuture<Router, http::Request<Incoming>>;
+
+    fn call(&self, mut request: http::Request<Incoming>) -> Self::Future {
+        request.extensions_mut().insert(self.1);
+        self.0.call(request)
+    }
+}
+
 /// Returns once `closing` is cancelled and the requests under way have been answered.
 pub async fn listen(
     listener: TcpListener,
@@ -30,8 +51,9 @@ pub async fn listen(
     let connections = TaskTracker::new();
     while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
         match accepted {
-            Ok((stream, _)) => {
-                drop(connections.spawn(greet(stream, tls.clone(), router.clone(), closing.clone())))
+            Ok((stream, from)) => {
+                let router = Entrance(TowerToHyperService::new(router.clone()), Peer(from.ip()));
+                connections.spawn(greet(stream, tls.clone(), router, closing.clone()));
             }
             // Out of descriptors, most likely, until some connection ends.
             Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
@@ -42,7 +64,7 @@ pub async fn listen(
     let _ = tokio::time::timeout(Duration::from_millis(300), connections.wait()).await;
 }
 
-async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, closing: CancellationToken) {
+async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Entrance, closing: CancellationToken) {
     let _ = stream.set_nodelay(true);
     let socket = stream.as_fd().try_clone_to_owned();
     if speak(stream, tls, router, closing).await.is_err_and(|error| error.is_user()) {
@@ -54,7 +76,7 @@ async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, clos
 async fn speak(
     stream: TcpStream,
     tls: Option<TlsAcceptor>,
-    router: Router,
+    router: Entrance,
     closing: CancellationToken,
 ) -> hyper::Result<()> {
     let Some(tls) = tls else { return speak_http1(stream, router, closing).await };
@@ -69,12 +91,12 @@ async fn speak(
 
 async fn speak_http1(
     stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
-    router: Router,
+    router: Entrance,
     closing: CancellationToken,
 ) -> hyper::Result<()> {
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(SILENCE);
-    let connection = builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router));
+    let connection = builder.serve_connection(TokioIo::new(stream), router);
     let mut connection = std::pin::pin!(connection.with_upgrades());
     if let Some(ended) = closing.run_until_cancelled(&mut connection).await {
         return ended;
@@ -85,7 +107,7 @@ async fn speak_http1(
 
 async fn speak_http2(
     mut stream: tokio_rustls::server::TlsStream<TcpStream>,
-    router: Router,
+    router: Entrance,
 ) -> hyper::Result<()> {
     // hyper's pings start only after the client's preface.
     if !matches!(
@@ -96,5 +118,5 @@ async fn speak_http2(
     }
     let mut builder = http2::Builder::new(TokioExecutor::new());
     builder.timer(TokioTimer::new()).keep_alive_interval(SILENCE).max_header_list_size(MAX_HEAD);
-    builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router)).await
+    builder.serve_connection(TokioIo::new(stream), router).await
 }

@@ -11,6 +11,7 @@ mod files;
 mod images;
 pub mod leashed;
 mod listen;
+mod measure;
 mod openapi;
 mod processes;
 mod screen;
@@ -34,7 +35,7 @@ use tokio::net::TcpListener;
 
 pub use self::extract::status_of;
 use self::extract::{Answer, Refusal};
-pub use self::listen::listen;
+pub use self::listen::{Peer, listen};
 pub use self::openapi::openapi;
 use crate::App;
 use crate::access::origin::Site;
@@ -125,12 +126,17 @@ pub async fn serve(
     plain: std::net::TcpListener,
     https: Option<std::net::TcpListener>,
 ) -> Result<()> {
-    let api =
-        Router::from(routes()).route_layer(middleware::from_fn_with_state(Arc::clone(app), admit::admit));
+    let admit = middleware::from_fn_with_state(Arc::clone(app), admit::admit);
+    let api = Router::from(routes()).route_layer(admit.clone());
+    let open = Router::from(open_routes())
+        .route_layer(middleware::from_fn_with_state(Arc::clone(app), admit::count_failure));
     let own = Router::new()
         .route("/healthz", get(async |app| info(app).await.map(|_| "ok\n")))
-        .nest("/v1", api.merge(open_routes()))
+        // Where Prometheus looks unless it is told otherwise.
+        .route("/metrics", get(crate::operate::metrics).route_layer(admit))
+        .nest("/v1", api.merge(open))
         .merge(crate::e2b::routes(app))
+        .route_layer(middleware::from_fn_with_state(Arc::clone(app), measure::measure))
         .fallback(web::file)
         .layer(middleware::from_fn(crate::e2b::say_unserved))
         .layer(DefaultBodyLimit::max(MAX_JSON))
@@ -144,6 +150,7 @@ pub async fn serve(
         serving.push(on(https, Some(app.certificates.acceptor()?))?);
     }
     futures_util::future::join_all(serving).await;
+    app.watch.traces.flush().await;
     Ok(())
 }
 
@@ -152,6 +159,7 @@ pub fn by_site(app: &Arc<App>, own: Router) -> Router {
     let (app, own) = (Arc::clone(app), TowerToHyperService::new(own));
     let sandboxes = crate::e2b::Ingress::new(&app);
     Router::new().fallback(async move |mut request: Request| {
+        app.watch.stir();
         let site = app.origins.site_of(&request);
         match (crate::e2b::Bound::of(&request, &site), site) {
             (Some(bound), _) => sandboxes.enter(bound, request).await,

@@ -10,6 +10,7 @@ use roost_wire::{Error, Result};
 use serde_json::{Value, json};
 
 use super::extract::Answer;
+use crate::access::scopes::Need;
 
 pub async fn serve() -> Answer<Json<&'static Value>> {
     static DESCRIPTION: LazyLock<Result<Value>> = LazyLock::new(openapi);
@@ -44,6 +45,9 @@ pub fn openapi() -> Result<Value> {
             complete(path, method, operation);
             if open["paths"][path].get(method).is_some() {
                 operation["security"] = json!([]);
+            } else {
+                let need = Need::of(&method.to_uppercase().parse()?, &format!("/v1{path}"));
+                operation["x-scope"] = need.name().into();
             }
         }
     }

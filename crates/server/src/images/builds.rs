@@ -53,7 +53,13 @@ impl App {
         if details.tags.is_empty() {
             details.tags.push(DEFAULT_TAG.to_owned());
         }
-        self.db.add_build(user, name.map(|name| &*name.image), details).await
+        let name = name.map(|name| &*name.image);
+        let is_new = name.is_none() || self.db.images(user, name).await?.is_empty();
+        let build = self.db.add_build(user, name, details).await?;
+        if is_new && let Err(over) = self.check_images(user).await {
+            return self.db.remove_image(&build.image).await.and(Err(over));
+        }
+        Ok(build)
     }
 
     /// The build then goes on by itself.

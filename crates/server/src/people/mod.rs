@@ -4,46 +4,36 @@
 
 mod feedback;
 mod invitations;
+mod leaving;
 mod quota;
+mod roles;
 mod routes;
 mod tools;
 mod zone;
 
 use std::sync::Arc;
 
-use axum::extract::FromRequestParts;
-use axum::http::request::Parts;
-use roost_api::people::{Person, PersonChanges, Terms};
+use roost_api::people::{Person, PersonChanges, Role, Terms};
 use roost_wire::{Error, Kind, Result};
 
+pub use self::leaving::Tenancies;
+pub use self::roles::{Admin, Owner};
 pub use self::routes::{open_routes, routes};
 pub use self::tools::tools;
 pub use self::zone::parse_zone;
 use crate::App;
 use crate::db::User;
-use crate::http::extract::{Answer, Refusal};
-
-/// A route that takes this is refused to all other users.
-pub struct Owner;
-
-impl FromRequestParts<Arc<App>> for Owner {
-    type Rejection = Refusal;
-
-    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Answer<Self> {
-        let user = User::from_request_parts(parts, app).await?;
-        if app.is_owner(&user).await? {
-            return Ok(Self);
-        }
-        let refusal = Error::new(Kind::Forbidden, "only the server's owner may do this");
-        Err(refusal.hint("ask them with `roost feedback send`").into())
-    }
-}
-
-impl aide::OperationInput for Owner {}
 
 /// Days since 1970 in UTC, by which spending is summed.
 pub fn today() -> i64 {
     (roost_api::now() / (24 * 3600)) as i64
+}
+
+pub async fn start(app: &Arc<App>) -> Result<()> {
+    for person in app.db.people(None, today()).await?.into_iter().filter(|person| person.is_suspended) {
+        app.cut_off(&User(person.id)).await?;
+    }
+    leaving::resume(app).await
 }
 
 impl App {
@@ -66,18 +56,35 @@ impl App {
         })
     }
 
-    async fn change_person(self: &Arc<Self>, name_or_id: &str, changes: PersonChanges) -> Result<Person> {
+    async fn change_person(
+        self: &Arc<Self>,
+        by: Admin,
+        name_or_id: &str,
+        changes: PersonChanges,
+    ) -> Result<Person> {
         let configuring = self.configuring.lock().await;
         let mut person = self.person(name_or_id).await?;
         let user = User(person.id.clone());
+        by.check(person.role, &changes)?;
+        if self.db.leaving().await?.contains(&user) {
+            return Err(Error::conflict(format_args!("{:?} is being deleted", person.name)));
+        }
+        person.role = changes.role.unwrap_or(person.role);
         person.allowance = changes.allowance.unwrap_or(person.allowance);
         person.is_suspended = changes.is_suspended.unwrap_or(person.is_suspended);
         match &mut person.quota {
             Some(quota) => quota::change(quota, &changes)?,
-            None if !quota::is_changed(&changes) && changes.is_suspended.is_none() => {}
-            None => return Err(Error::invalid("the owner has no quota, and cannot be suspended")),
+            None if !quota::is_changed(&changes)
+                && changes.is_suspended.is_none()
+                && changes.role.is_none() => {}
+            None => {
+                return Err(Error::invalid(
+                    "the owner has no quota, keeps their role, and cannot be suspended",
+                ));
+            }
         }
         self.db.set_person(&person).await?;
+        tracing::info!(user = user.0, role = %person.role, is_suspended = person.is_suspended, "a user was changed");
         let computers = self.db.computer_ids(Some(&user)).await?;
         self.send_policies(&computers).await?;
         drop(configuring);
@@ -110,7 +117,11 @@ impl App {
         self.readmit(user).await.map(|()| self.schedules.look_again())
     }
 
-    async fn change_terms(&self, changes: PersonChanges) -> Result<Terms> {
+    async fn change_terms(&self, by: Admin, changes: PersonChanges) -> Result<Terms> {
+        by.check(Role::Member, &changes)?;
+        if changes.role.is_some() {
+            return Err(Error::invalid("everyone joins as a member").hint("give them a role once they have"));
+        }
         if changes.is_suspended.is_some() {
             return Err(Error::invalid("only a user can be suspended")
                 .hint("revoke an invitation to keep others out"));

@@ -15,6 +15,7 @@ pub fn is_changed(changes: &PersonChanges) -> bool {
         PersonChanges {
             computers: None,
             volumes: None,
+            images: None,
             cpus: None,
             memory: None,
             disk: None,
@@ -35,6 +36,7 @@ pub fn change(quota: &mut Quota, changes: &PersonChanges) -> Result<()> {
     *quota = Quota {
         computers: changes.computers.unwrap_or(quota.computers),
         volumes: changes.volumes.unwrap_or(quota.volumes),
+        images: changes.images.unwrap_or(quota.images),
         cpus: cpus.map_or(quota.cpus, |_| shape.cpus),
         memory: memory.map_or(quota.memory, |_| shape.memory),
         disk: disk.map_or(quota.disk, |_| shape.disk),
@@ -86,6 +88,16 @@ impl App {
         match self.db.quota(user).await? {
             Some(Quota { volumes, .. }) if self.db.volumes(Some(user)).await?.len() > volumes as usize => {
                 Err(over(format_args!("{volumes} volumes"), "volumes"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Comes after the new image's row is written, as for volumes.
+    pub async fn check_images(&self, user: &User) -> Result<()> {
+        match self.db.quota(user).await? {
+            Some(Quota { images, .. }) if self.db.count_images(user).await? > images.into() => {
+                Err(over(format_args!("{images} images and snapshots"), "images"))
             }
             _ => Ok(()),
         }

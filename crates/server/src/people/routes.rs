@@ -6,7 +6,7 @@ use roost_api::people::{
     Terms,
 };
 
-use super::Owner;
+use super::{Admin, Owner};
 use crate::access::Caller;
 use crate::access::origin::Site;
 use crate::db::{Holder, User};
@@ -19,11 +19,12 @@ pub fn routes() -> Routes {
     table! {
         GET "/profile" => profile, "Describe the user, with their quota and what they use of it";
         PATCH "/profile" => change_profile, "Set the user's time zone";
-        GET "/people" => people, "List the users (owner only)";
-        PATCH "/people/{person}" => change_person, "Change a user's quota or allowance, or suspend them (owner only)";
+        GET "/people" => people, "List the users (owner or admin)";
+        PATCH "/people/{person}" => change_person, "Change a user's role, quota or allowance, or suspend them (owner or admin)";
+        DELETE "/people/{person}" => delete_person, "Delete a user and all that they have (owner only)";
         POST "/people/{person}/pairings" => pair_person, "Make a pairing for a user who has lost their device (owner only)";
-        GET "/terms" => terms, "Show what a new user starts with (owner only)";
-        PATCH "/terms" => change_terms, "Change what a new user starts with (owner only)";
+        GET "/terms" => terms, "Show what a new user starts with (owner or admin)";
+        PATCH "/terms" => change_terms, "Change what a new user starts with (owner or admin)";
         GET "/invitations" => invitations, "List the user's referral links";
         POST "/invitations" => invite, "Make a referral link, or give the one that has this label";
         DELETE "/invitations/{invitation}" => revoke, "Revoke a referral link";
@@ -53,17 +54,21 @@ async fn change_profile(
     profile(app, user).await
 }
 
-async fn people(State(app): Shared, _: Owner) -> Answer<Json<Vec<Person>>> {
+async fn people(State(app): Shared, _: Admin) -> Answer<Json<Vec<Person>>> {
     Ok(Json(app.people(None).await?))
 }
 
 async fn change_person(
     State(app): Shared,
-    _: Owner,
+    by: Admin,
     Path(person): Path<String>,
     Given(changes): Given<PersonChanges>,
 ) -> Answer<Json<Person>> {
-    Ok(Json(app.change_person(&person, changes).await?))
+    Ok(Json(app.change_person(by, &person, changes).await?))
+}
+
+async fn delete_person(State(app): Shared, _: Owner, Path(person): Path<String>) -> Answer<Json<Person>> {
+    Ok(Json(app.delete_person(&person).await?))
 }
 
 async fn pair_person(
@@ -77,16 +82,16 @@ async fn pair_person(
     Ok(Created(app.offer_pairing(&user, &caller, &site).await?))
 }
 
-async fn terms(State(app): Shared, _: Owner) -> Answer<Json<Terms>> {
+async fn terms(State(app): Shared, _: Admin) -> Answer<Json<Terms>> {
     Ok(Json(app.db.terms().await?))
 }
 
 async fn change_terms(
     State(app): Shared,
-    _: Owner,
+    by: Admin,
     Given(changes): Given<PersonChanges>,
 ) -> Answer<Json<Terms>> {
-    Ok(Json(app.change_terms(changes).await?))
+    Ok(Json(app.change_terms(by, changes).await?))
 }
 
 async fn invitations(State(app): Shared, user: User) -> Answer<Json<Vec<Invitation>>> {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use chrono::Utc;
+use futures_util::FutureExt;
 use roost_memory::timeline::{Coarsened, Coarsener, Model, TimelineProgress, feed};
 use roost_wire::{Kind, Result};
 use tokio::sync::{Mutex, Notify, OwnedMutexGuard, watch};
@@ -60,7 +61,7 @@ fn timeline_of(app: &Arc<App>, user: &User) -> Arc<Timeline> {
     let new = || {
         let timeline = Arc::<Timeline>::default();
         let keep = Arc::clone(&timeline).keep(Arc::clone(app), user.clone());
-        tokio::spawn(app.closing.clone().run_until_cancelled_owned(keep));
+        app.spawn_for(user, app.closing.clone().run_until_cancelled_owned(keep).map(drop));
         timeline
     };
     Arc::clone(app.timelines.0.lock().entry(user.0.clone()).or_insert_with(new))

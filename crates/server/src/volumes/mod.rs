@@ -67,7 +67,7 @@ impl App {
                 .hint("connect to the volume by its id")
         };
         verify_slices_are_equal(self.volume_token(&volume)?.as_bytes(), token.as_bytes()).map_err(wrong)?;
-        Ok(Unlocked(volume.id))
+        self.check_active(&volume.user).map(|()| Unlocked(volume.id))
     }
 
     pub async fn remove_volume(&self, Volume { id, .. }: Volume) -> Result<()> {

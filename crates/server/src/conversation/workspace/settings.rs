@@ -8,6 +8,7 @@ use crate::db::User;
 
 /// Both are part of a command, and Linux takes 128 KiB in one of its words.
 const MAX_SETUP: usize = 64 << 10;
+const MAX_ENVIRONMENTS: usize = 200;
 
 impl App {
     pub async fn environment(&self, user: &User, name: &str) -> Result<Environment> {
@@ -52,6 +53,12 @@ impl App {
         let texts = || variables.iter().flat_map(|(name, value)| [name, value]).chain([&script]);
         if texts().map(String::len).sum::<usize>() > MAX_SETUP || texts().any(|text| text.contains('\0')) {
             return Err(Error::invalid("a script and its variables are text of up to 64 KiB together"));
+        }
+        if self.db.environments(user).await?.iter().filter(|other| other.name != name).count()
+            >= MAX_ENVIRONMENTS
+        {
+            return Err(Error::conflict(format_args!("a user may have {MAX_ENVIRONMENTS} environments"))
+                .hint("remove one with `roost environment rm`"));
         }
         let environment = Environment { name, script: script.replace("\r\n", "\n"), variables };
         self.db.set_environment(user, &environment).await.map(|()| environment)

@@ -16,11 +16,15 @@ CREATE TABLE people (
     user_id TEXT PRIMARY KEY REFERENCES users (id),
     device_zone TEXT,
     chosen_zone TEXT,
+    -- 'owner', 'admin' or 'member'.
+    role TEXT NOT NULL DEFAULT 'member',
     is_suspended BIGINT NOT NULL DEFAULT 0,
+    -- 1 from when their deletion begins, until this row goes.
+    is_leaving BIGINT NOT NULL DEFAULT 0,
     allowance BIGINT NOT NULL,
     -- These three are null for the owner. The quota is JSON.
     quota TEXT,
-    invitation_id TEXT REFERENCES invitations (id),
+    invitation_id TEXT REFERENCES invitations (id) ON DELETE SET NULL,
     joined_at BIGINT
 );
 
@@ -42,7 +46,7 @@ CREATE TABLE feedback (
 CREATE INDEX feedback_by_user ON feedback (user_id);
 
 CREATE TABLE remarks (
-    feedback_id TEXT NOT NULL REFERENCES feedback (id),
+    feedback_id TEXT NOT NULL REFERENCES feedback (id) ON DELETE CASCADE,
     number BIGINT NOT NULL,
     at BIGINT NOT NULL,
     remarker TEXT NOT NULL,

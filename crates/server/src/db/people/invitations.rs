@@ -81,8 +81,8 @@ impl Db {
         let add = query(add).bind(&user.0).bind(&joining.zone).bind(i64::from(terms.allowance));
         let add = add.bind(serde_json::to_string(&terms.quota)?).bind(roost_api::now() as i64);
         add.bind(&code).execute(&mut *tx).await?;
-        let credential = insert_credential(&mut *tx, &user, holder, &joining.device, secret).await?;
+        let id = insert_credential(&mut *tx, &user, holder, &joining.device, secret).await?;
         tx.commit().await?;
-        Ok((credential, User(inviter)))
+        Ok((self.added_credential(&id).await?, User(inviter)))
     }
 }

@@ -2,6 +2,7 @@
 
 mod feedback;
 mod invitations;
+mod leaving;
 
 use roost_api::people::{Person, Quota, Terms};
 use roost_db::{query, query_as, query_scalar};
@@ -10,8 +11,20 @@ use roost_wire::Result;
 use super::egress::MICROS;
 use super::{Db, User};
 
-type Row =
-    (String, String, Option<String>, Option<String>, Option<String>, Option<i64>, i64, i64, i64, i64, i64);
+type Row = (
+    String,
+    String,
+    Option<String>,
+    Option<String>,
+    Option<String>,
+    Option<i64>,
+    i64,
+    i64,
+    i64,
+    i64,
+    i64,
+    String,
+);
 
 fn quota(json: Option<String>) -> Result<Option<Quota>> {
     Ok(json.as_deref().map(serde_json::from_str).transpose()?)
@@ -32,7 +45,8 @@ impl Db {
         let list = "SELECT u.id, u.name, p.chosen_zone, p.quota, inviter.name, p.joined_at, p.is_suspended, p.allowance,
                 (SELECT COUNT(*) FROM people q JOIN invitations j ON j.id = q.invitation_id WHERE j.user_id = u.id),
                 (SELECT COUNT(*) FROM computers WHERE user_id = u.id),
-                (SELECT CAST(COALESCE(SUM(micros), 0) AS BIGINT) FROM spending WHERE user_id = u.id AND day = $2)
+                (SELECT CAST(COALESCE(SUM(micros), 0) AS BIGINT) FROM spending WHERE user_id = u.id AND day = $2),
+                p.role
             FROM users u JOIN people p ON p.user_id = u.id
             LEFT JOIN invitations i ON i.id = p.invitation_id LEFT JOIN users inviter ON inviter.id = i.user_id
             WHERE $1 IS NULL OR u.id = $1 OR u.name = $1 ORDER BY u.id = $1 DESC, COALESCE(p.joined_at, 0), u.name";
@@ -50,10 +64,12 @@ impl Db {
                 invited,
                 computers,
                 micros,
+                role,
             ) = row;
             Ok(Person {
                 id,
                 name,
+                role: role.parse()?,
                 is_owner: limits.is_none(),
                 zone: String::new(),
                 zone_follows_device: chosen.is_none(),
@@ -76,11 +92,20 @@ impl Db {
         quota(find.fetch_one(&self.read).await?)
     }
 
+    pub async fn count_images(&self, user: &User) -> Result<i64> {
+        Ok(query_scalar("SELECT COUNT(*) FROM images WHERE user_id = $1")
+            .bind(&user.0)
+            .fetch_one(&self.read)
+            .await?)
+    }
+
     pub async fn set_person(&self, person: &Person) -> Result<()> {
-        let set = query("UPDATE people SET allowance = $2, is_suspended = $3, quota = $4 WHERE user_id = $1");
+        let set = query(
+            "UPDATE people SET allowance = $2, is_suspended = $3, quota = $4, role = $5 WHERE user_id = $1",
+        );
         let set = set.bind(&person.id).bind(i64::from(person.allowance)).bind(i64::from(person.is_suspended));
         let quota = person.quota.as_ref().map(serde_json::to_string).transpose()?;
-        Ok(set.bind(quota).execute(&self.write).await.map(drop)?)
+        Ok(set.bind(quota).bind(person.role.to_string()).execute(&self.write).await.map(drop)?)
     }
 
     pub async fn zone(&self, user: &User) -> Result<Option<String>> {

@@ -84,7 +84,9 @@ pub async fn upload(State(app): Shared, Path(proof): Path<String>, Upload(body):
     let (user, hash, _) = opened
         .filter(|(.., expiry)| *expiry >= roost_api::now())
         .ok_or_else(|| Error::new(Kind::Unauthorized, "the upload's address is wrong, or has expired"))?;
-    Ok(app.images.uploads.store(&User(user), &hash, body).await?)
+    let user = User(user);
+    app.check_active(&user)?;
+    Ok(app.images.uploads.store(&user, &hash, body).await?)
 }
 
 pub async fn start(
