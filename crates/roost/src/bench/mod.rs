@@ -5,6 +5,7 @@ mod gateway;
 mod memory;
 mod message;
 mod rig;
+mod scale;
 mod tools;
 
 use roost_wire::{Error, Result};
@@ -16,7 +17,7 @@ use crate::output::{Output, table};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The benchmarks to run [default: all]
+    /// The benchmarks to run [default: all but `scale`, which takes long and much disk]
     names: Vec<String>,
     /// auto, firecracker, qemu or gvisor [default: auto]
     #[arg(long)]
@@ -27,7 +28,7 @@ pub struct Options {
 }
 
 /// Each benchmark, with its unit and the least ratio that it should reach.
-const BENCHMARKS: [(&str, &str, f64); 40] = [
+const BENCHMARKS: [(&str, &str, f64); 44] = [
     ("create", "ms", 3.0),
     ("create-cli", "ms", 3.0),
     ("exec", "ms", 2.0),
@@ -69,11 +70,16 @@ const BENCHMARKS: [(&str, &str, f64); 40] = [
     // After memory's, whose clone would fall behind when these calls reach the timeline.
     ("tools-call", "ms", 0.5),
     ("tools-help", "ms", 0.5),
+    // Last, since they leave their computers.
+    ("scale-list", "ms", 0.5),
+    ("scale-list-page", "ms", 0.5),
+    ("scale-create", "ms", 0.5),
+    ("scale-wake", "ms", 0.5),
 ];
 
 /// These names also stand for all that start with them.
-const GROUPS: [&str; 6] =
-    ["e2b-create", "e2b-files", "gateway", "memory-ready", "memory-push", "memory-search"];
+const GROUPS: [&str; 7] =
+    ["scale", "e2b-create", "e2b-files", "gateway", "memory-ready", "memory-push", "memory-search"];
 
 /// One round: roost's figure, and the peer's if it has one here.
 struct Sample {
@@ -97,7 +103,9 @@ struct Row {
 
 pub async fn run(options: Options, output: Output) -> Result<()> {
     let known = BENCHMARKS.map(|(name, ..)| name);
-    if let Some(unknown) = options.names.iter().find(|name| !known.contains(&name.as_str())) {
+    if let Some(unknown) =
+        options.names.iter().find(|name| !known.iter().chain(&GROUPS).any(|known| known == name))
+    {
         return Err(Error::invalid(format_args!("there is no benchmark {unknown:?}"))
             .hint(format_args!("there are: {}", known.join(", "))));
     }
@@ -110,8 +118,8 @@ pub async fn run(options: Options, output: Output) -> Result<()> {
             .iter()
             .any(|named| named == name || (GROUPS.contains(&named.as_str()) && name.starts_with(named)))
     };
-    let mut chosen: Vec<_> =
-        BENCHMARKS.into_iter().filter(|(name, ..)| options.names.is_empty() || is_named(name)).collect();
+    let is_chosen = |name| if options.names.is_empty() { !scale::is_ours(name) } else { is_named(name) };
+    let mut chosen: Vec<_> = BENCHMARKS.into_iter().filter(|(name, ..)| is_chosen(name)).collect();
     let is_gateway: fn(&str) -> bool = |name| name.starts_with("gateway");
     let needs = [
         (is_gateway, gateway::check_installed as fn() -> _),
@@ -177,6 +185,8 @@ async fn sample(rig: &mut Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
     } else if name.starts_with("tools-") {
         let command = tools::prepare(rig, name).await?;
         repeat(rounds, async || tools::round(rig, command).await).await
+    } else if scale::is_ours(name) {
+        scale::sample(rig, name, rounds).await
     } else if memory::is_ours(name) {
         memory::sample(rig, name, rounds).await
     } else if e2b::is_ours(name) {
