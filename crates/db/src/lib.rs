@@ -3,6 +3,7 @@
 //! A schema has BIGINT, TEXT and BYTEA columns. Text may hold any character, and sorts by its bytes.
 //! There is one writer at a time, and a write is on the disk when its call returns.
 
+pub mod dump;
 mod pool;
 mod postgres;
 mod query;
@@ -22,7 +23,7 @@ pub use sqlx::Error;
 pub use crate::pool::{Executor, Pool, Transaction};
 pub use crate::query::{Outcome, Query, query, query_as, query_scalar};
 pub use crate::row::{Bind, Column, FromRow, Row, Value};
-pub use crate::schema::Database;
+pub use crate::schema::{Database, check_format};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Postgres {

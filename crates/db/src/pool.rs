@@ -3,11 +3,15 @@
 use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
-use sqlx::{Error, PgPool, Result, Sqlite, SqlitePool};
+use futures_util::{StreamExt, TryFutureExt};
+use sqlx::{PgPool, Postgres, Result, Sqlite, SqlitePool};
 
 use crate::postgres::{self, Writer, Writing};
-use crate::query::{Outcome, Statement};
+use crate::query::{Outcome, Statement, Steps};
 use crate::sqlite;
+
+/// As in SQLite, a reader sees the database as it was at one moment.
+const SNAPSHOT: &str = "BEGIN ISOLATION LEVEL REPEATABLE READ";
 
 pub trait Executor<'e> {
     fn run(self, statement: Statement) -> BoxFuture<'e, Result<Outcome>>;
@@ -26,7 +30,8 @@ pub struct Transaction(Open);
 
 enum Open {
     Sqlite(sqlx::Transaction<'static, Sqlite>),
-    Postgres(Writing),
+    Postgres(sqlx::Transaction<'static, Postgres>),
+    Fenced(Writing),
 }
 
 impl Pool {
@@ -34,10 +39,18 @@ impl Pool {
         Box::pin(async move {
             Ok(Box::new(Transaction(match &self.0 {
                 Connections::Sqlite(pool) => Open::Sqlite(pool.begin().await?),
-                Connections::Writer(writer) => Open::Postgres(writer.begin().await),
-                Connections::Readers(_) => return Err(Error::BeginFailed),
+                Connections::Writer(writer) => Open::Fenced(writer.begin().await),
+                Connections::Readers(pool) => Open::Postgres(pool.begin_with(SNAPSHOT).await?),
             })))
         })
+    }
+
+    pub(crate) async fn close(self) {
+        match self.0 {
+            Connections::Sqlite(pool) => pool.close().await,
+            Connections::Readers(pool) => pool.close().await,
+            Connections::Writer(_) => {}
+        }
     }
 }
 
@@ -46,15 +59,23 @@ impl Transaction {
     pub fn commit(self: Box<Self>) -> BoxFuture<'static, Result<()>> {
         match self.0 {
             Open::Sqlite(tx) => Box::pin(tx.commit()),
-            Open::Postgres(writing) => Box::pin(writing.commit()),
+            Open::Postgres(tx) => Box::pin(tx.commit()),
+            Open::Fenced(writing) => Box::pin(writing.commit()),
         }
     }
 
-    /// Several statements, which take no values.
-    pub(crate) async fn script(&mut self, sql: &'static str) -> Result<()> {
+    pub(crate) fn is_sqlite(&self) -> bool {
+        matches!(self.0, Open::Sqlite(_))
+    }
+
+    /// Rows come as they are read, unless it is the fenced writer's.
+    pub(crate) fn steps(&mut self, statement: Statement) -> Steps<'_> {
         match &mut self.0 {
-            Open::Sqlite(tx) => sqlx::raw_sql(sql).execute(&mut **tx).await.map(drop),
-            Open::Postgres(writing) => writing.run(postgres::schema(sql)).await.map(drop),
+            Open::Sqlite(tx) => sqlite::run(&mut **tx, statement),
+            Open::Postgres(tx) => postgres::run(&mut **tx, &statement),
+            Open::Fenced(writing) => {
+                writing.run(statement).map_ok(Outcome::into_steps).try_flatten_stream().boxed()
+            }
         }
     }
 }
@@ -77,9 +98,6 @@ impl<'e> Executor<'e> for &'e Pool {
 impl<'e> Executor<'e> for &'e mut Transaction {
     fn run(self, statement: Statement) -> BoxFuture<'e, Result<Outcome>> {
         let enough = statement.enough;
-        match &mut self.0 {
-            Open::Sqlite(tx) => Box::pin(Outcome::gather(sqlite::run(&mut **tx, statement), enough)),
-            Open::Postgres(writing) => Box::pin(writing.run(statement)),
-        }
+        Box::pin(Outcome::gather(self.steps(statement), enough))
     }
 }

@@ -66,6 +66,11 @@ impl Outcome {
         Ok(outcome)
     }
 
+    pub(crate) fn into_steps<'a>(self) -> Steps<'a> {
+        let steps = self.rows.into_iter().map(Either::Right).chain([Either::Left(self.affected)]);
+        futures_util::stream::iter(steps.map(Ok)).boxed()
+    }
+
     pub fn rows_affected(&self) -> u64 {
         self.affected
     }

@@ -3,11 +3,12 @@
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::sync::{Arc, LazyLock};
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
 use crate::testing::Cluster;
-use crate::{Database, Place, Postgres, query, query_as, query_scalar};
+use crate::{Database, Place, Postgres, dump, query, query_as, query_scalar};
 
 const SCHEMA: &str = "CREATE TABLE notes (name TEXT PRIMARY KEY, size BIGINT, bytes BYTEA, \
                       parent TEXT REFERENCES notes (name));
@@ -96,6 +97,49 @@ async fn a_deposed_leader_writes_nothing() {
     assert!(Database::open(&in_term(&url, 1), &[SCHEMA]).await.is_err());
     add("new").execute(&new.write).await.unwrap();
     assert_eq!(names(&new).await, ["before", "new"]);
+}
+
+async fn lines_of(db: &Database) -> Vec<Vec<u8>> {
+    dump::read(&db.read, &[]).try_collect().await.unwrap()
+}
+
+async fn load(place: &Place, lines: &[Vec<u8>]) -> roost_wire::Result<()> {
+    dump::write(place, &[SCHEMA], stream::iter(lines.to_vec()).map(Ok).boxed()).await
+}
+
+#[tokio::test]
+async fn a_dump_goes_from_one_kind_to_the_other_and_back() {
+    let folders = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let [sqlite, postgres] = both(&folders[0]);
+    let first = open(&sqlite).await;
+    let mut tx = first.write.begin().await.unwrap();
+    for number in 0..1500_i64 {
+        let add =
+            query("INSERT INTO notes (name, size, bytes) VALUES ($1, $2, $3)").bind(format!("'\0\n{number}"));
+        let bytes = (number % 2 == 0).then(|| number.to_le_bytes().to_vec());
+        add.bind((number % 3 == 0).then_some(i64::MAX - number)).bind(bytes).execute(&mut *tx).await.unwrap();
+    }
+    // Each refers to one that comes later.
+    query("UPDATE notes SET parent = $1").bind("'\0\n1499").execute(&mut *tx).await.unwrap();
+    tx.commit().await.unwrap();
+
+    let mut reading = dump::read(&first.read, &[]);
+    let mut lines = vec![reading.try_next().await.unwrap().unwrap()];
+    add("too late").execute(&first.write).await.unwrap();
+    lines.extend(reading.try_collect::<Vec<_>>().await.unwrap());
+
+    let (_, orphans) = lines.split_last().unwrap();
+    assert!(load(&postgres, orphans).await.is_err());
+    let newer = load(&postgres, &[br#"{"format":2}"#.to_vec()]).await.unwrap_err();
+    assert!(newer.message.contains("has format 2"), "{newer}");
+    load(&postgres, &lines).await.unwrap();
+    assert!(load(&postgres, &lines).await.unwrap_err().message.contains("is not empty"));
+    let second = open(&postgres).await;
+    assert!(query("DELETE FROM notes WHERE size IS NULL").execute(&second.write).await.is_err());
+    let back = Place::Sqlite(folders[1].path().join("db"));
+    load(&back, &lines_of(&second).await).await.unwrap();
+    let third = open(&back).await;
+    assert_eq!((names(&third).await.len(), lines_of(&third).await), (1500, lines));
 }
 
 const CUT_BEFORE: u8 = 1;

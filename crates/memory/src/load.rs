@@ -92,6 +92,7 @@ impl Memory {
     /// Afterwards the head holds every live bundle of the listing. The caller holds `keeping` and `saving`.
     pub(crate) async fn absorb(&self, shelf: &Shelf, may_join: bool) -> Result<Listing> {
         self.open().await?;
+        shelf.bucket.check_format().await?;
         let markers = paths_in(&self.markers());
         let known = markers.iter().map(|path| name_of(path).to_owned()).filter(|tip| is_id(tip)).collect();
         let mut tries = 1..LISTINGS;

@@ -1,6 +1,7 @@
 //! A repository as it lies in a bucket.
 //!
 //! ```text
+//! format
 //! HEAD
 //! refs/heads/main/<tip>.bundle    all of the history, as git-remote-s3 keeps it
 //! journal/<time>-<tip>.bundle     what one save added
@@ -123,6 +124,7 @@ impl Shelf {
     pub async fn put(&self, git: &Git, sort: Sort, tip: &str, basis: Option<&str>) -> Result<()> {
         let key = match sort {
             Sort::Whole => {
+                self.bucket.put_format().await?;
                 self.bucket.put("HEAD", self.branch.clone().into()).await?;
                 format!("{}/{tip}.bundle", self.branch)
             }

@@ -14,6 +14,13 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
 
+/// Of the home as a whole, and of each file in it that has no format of its own.
+const FORMAT: usize = 1;
+/// It has its own, since the servers of a fleet each get a copy.
+const SECRETS_FORMAT: usize = 1;
+/// A restore that is whole, and whose files only have to be moved up into the home.
+pub const RESTORED: &str = "restored";
+
 pub struct Home(pub PathBuf);
 
 /// Made at the first start, and readable by root alone.
@@ -24,6 +31,14 @@ pub struct Secrets {
     pub authority: Authority,
 }
 
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    #[serde(default)]
+    format: usize,
+    #[serde(flatten)]
+    rest: T,
+}
+
 fn folder(variable: &str, default: &str) -> PathBuf {
     let path = std::env::var_os(variable).filter(|path| !path.is_empty()).unwrap_or(default.into());
     std::path::absolute(&path).unwrap_or(path.into())
@@ -31,12 +46,6 @@ fn folder(variable: &str, default: &str) -> PathBuf {
 
 pub fn cache() -> PathBuf {
     folder("ROOST_CACHE", "/var/cache/roost")
-}
-
-/// Where a single machine keeps its database, if not in its home.
-pub fn postgres() -> Option<roost_db::Postgres> {
-    let url = std::env::var("ROOST_DATABASE").ok().filter(|url| !url.is_empty())?;
-    Some(roost_db::Postgres { url, term: 0 })
 }
 
 pub fn require_root(command: &str) -> Result<()> {
@@ -58,6 +67,8 @@ impl Home {
     }
 
     pub fn config(&self) -> Result<Config> {
+        // A newer roost's settings would only be called mistakes.
+        self.check_format()?;
         Config::load(&self.0.join("roost.toml"))
     }
 
@@ -70,6 +81,16 @@ impl Home {
         roost_node::jail::lock_holder(&self.0.join("lock"))
     }
 
+    /// Says whether it has one.
+    pub fn check_format(&self) -> Result<bool> {
+        let path = self.0.join("format");
+        if !path.exists() {
+            return Ok(false);
+        }
+        let format = crate::read_text(&path)?.trim().parse().context(path.display())?;
+        roost_db::check_format(format_args!("the home {}", self.0.display()), format, FORMAT).map(|()| true)
+    }
+
     pub fn check_free(&self) -> Result<()> {
         let Some(pid) = self.holder() else { return Ok(()) };
         Err(Error::conflict(format_args!("roost is already up in {}, as process {pid}", self.0.display()))
@@ -78,6 +99,32 @@ impl Home {
 
     /// Makes the home this process's own, for as long as the file stays open.
     pub fn take(&self) -> Result<File> {
+        let lock = self.lock()?;
+        self.finish_restore()?;
+        if !self.check_format()? {
+            let write = |file: &mut File| Ok(writeln!(file, "{FORMAT}")?);
+            roost_wire::archive::replace(&self.0.join("format"), Some(0o644), write)?;
+        }
+        Ok(lock)
+    }
+
+    /// What the operator has already put in the home stays, and the backup's goes beside it.
+    pub fn finish_restore(&self) -> Result<()> {
+        let Ok(entries) = fs::read_dir(self.0.join(RESTORED)) else { return Ok(()) };
+        for entry in entries {
+            let entry = entry?;
+            let place = self.0.join(entry.file_name());
+            let is_taken =
+                place.is_file() || fs::read_dir(&place).is_ok_and(|mut held| held.next().is_some());
+            fs::rename(entry.path(), if is_taken { place.with_added_extension(RESTORED) } else { place })?;
+        }
+        fs::remove_dir(self.0.join(RESTORED))?;
+        Ok(File::open(&self.0)?.sync_all()?)
+    }
+
+    /// Like `take`, but puts nothing in the home besides the lock.
+    pub fn lock(&self) -> Result<File> {
+        self.check_format()?;
         fs::DirBuilder::new()
             .recursive(true)
             .mode(0o755)
@@ -94,13 +141,15 @@ impl Home {
         let path = self.0.join("secrets.json");
         if !path.exists() {
             let owner_key = format!("roost_{}", roost_wire::random_hex::<20>());
-            write_private(
-                &path,
-                &Secrets { owner_key, sealing_key: roost_wire::random(), authority: Authority::generate()? },
-                None,
-            )?;
+            let secrets =
+                Secrets { owner_key, sealing_key: roost_wire::random(), authority: Authority::generate()? };
+            write_private(&path, &Versioned { format: SECRETS_FORMAT, rest: secrets }, None)?;
         }
-        serde_json::from_slice(&fs::read(&path)?).context(format_args!("cannot read {}", path.display()))
+        let unreadable = format!("cannot read {}", path.display());
+        let Versioned { format, rest } =
+            serde_json::from_str(&crate::read_text(&path)?).context(&unreadable)?;
+        roost_db::check_format(path.display(), format, SECRETS_FORMAT)?;
+        serde_json::from_value(rest).context(unreadable)
     }
 
     /// Whoever ran `sudo roost up` can then use the other commands without sudo.

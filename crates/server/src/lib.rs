@@ -56,7 +56,7 @@ pub use crate::access::certificates::Certificate;
 pub use crate::access::origin::{Address, PreviewOrigins};
 use crate::conversation::Conversations;
 use crate::db::Db;
-pub use crate::db::{FILE as DATABASE_FILE, MIGRATIONS};
+pub use crate::db::{ELSEWHERE as DATABASE_ELSEWHERE, FILE as DATABASE_FILE, MIGRATIONS};
 pub use crate::http::openapi;
 pub use crate::memory::MemorySettings;
 use crate::sealing::Sealer;

@@ -23,6 +23,10 @@ pub use self::s3::{Account, Location, S3};
 /// A larger object goes up in parts of this size.
 const PART: usize = 8 << 20;
 
+/// An object in each user's folder. It holds the version of all that lies there.
+const FORMAT_KEY: &str = "format";
+const FORMAT: u32 = 1;
+
 /// One user's part of the store.
 #[derive(Clone)]
 pub struct Bucket {
@@ -109,6 +113,22 @@ impl Bucket {
             .or_else(|error| if error.kind == Kind::NotFound { Ok(None) } else { Err(error) })
     }
 
+    /// Comes before anything else is read or written.
+    pub(crate) async fn check_format(&self) -> Result<()> {
+        let Some(stored) = self.find(FORMAT_KEY).await? else { return Ok(()) };
+        match serde_json::from_slice(&stored).context("the bucket's `format` is no number")? {
+            ..=FORMAT => Ok(()),
+            newer => Err(Error::failed(format_args!(
+                "the bucket has format {newer}, and this roost reads up to {FORMAT}"
+            ))
+            .hint("run the newer roost that wrote it")),
+        }
+    }
+
+    pub(crate) async fn put_format(&self) -> Result<()> {
+        self.put(FORMAT_KEY, format!("{FORMAT}\n").into()).await
+    }
+
     pub(crate) async fn download(&self, key: &str, mut to: impl AsyncWrite + Unpin) -> Result<()> {
         let mut chunks = self.store.get(&self.path(key)).await.map_err(explained)?.into_stream();
         while let Some(chunk) = chunks.next().await {
@@ -155,8 +175,17 @@ impl Bucket {
         if held.contains_key(&probe) {
             return Ok(());
         }
+        self.delete_own(held).await
+    }
+
+    /// Deletes what roost has put there.
+    pub async fn clear(&self) -> Result<()> {
+        self.delete_own(self.list("").await?).await
+    }
+
+    async fn delete_own(&self, held: BTreeMap<String, u64>) -> Result<()> {
         let is_ours = |key: &String| {
-            key == "HEAD"
+            ["HEAD", FORMAT_KEY].contains(&key.as_str())
                 || ["refs/heads/main/", "journal/", "observations/"].iter().any(|ours| key.starts_with(ours))
         };
         self.delete(held.into_keys().filter(is_ours).collect()).await

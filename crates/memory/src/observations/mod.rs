@@ -60,6 +60,8 @@ struct Queue {
 }
 
 struct Remote {
+    /// The user's folder, in which `bucket` lies.
+    parent: Bucket,
     bucket: Bucket,
     /// None until it has been listed, and again after a failure.
     segments: Option<BTreeMap<Segment, u64>>,
@@ -210,10 +212,11 @@ impl Observations {
 
 impl Remote {
     async fn keep(&self, retention: Retention) -> Result<()> {
+        self.parent.check_format().await?;
         self.bucket.put(RETENTION, serde_json::to_vec(&retention)?.into()).await
     }
 
     fn on(bucket: &Bucket) -> Self {
-        Self { bucket: bucket.within("observations"), segments: None }
+        Self { parent: bucket.clone(), bucket: bucket.within("observations"), segments: None }
     }
 }

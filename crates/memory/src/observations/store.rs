@@ -117,6 +117,7 @@ impl Observations {
         let mut theirs = match remote.segments.take() {
             Some(known) => known,
             None => {
+                remote.parent.check_format().await?;
                 let listed = remote.bucket.list("").await?;
                 if listed.contains_key(RETENTION) {
                     let retention = serde_json::from_slice(&remote.bucket.get(RETENTION).await?)?;

@@ -127,7 +127,7 @@ async fn a_bucket_loses_nothing_that_was_acknowledged() {
 
 async fn racing_pushers_are_killed_after_each_write(rig: &Rig) {
     for (is_populated, writes) in
-        [false, true].into_iter().flat_map(|is| (1..=5).map(move |writes| (is, writes)))
+        [false, true].into_iter().flat_map(|is| (1..=6).map(move |writes| (is, writes)))
     {
         let user = format!("race-{is_populated}-{writes}");
         if is_populated {
@@ -172,7 +172,7 @@ async fn forgetting_is_killed_after_each_write(rig: &Rig) {
             .await
             .unwrap();
         let left = rig.bucket(&user).list("").await.unwrap();
-        assert_eq!(left.len(), 3, "HEAD, a bundle and a marker: {left:?}");
+        assert_eq!(left.len(), 4, "the format, HEAD, a bundle and a marker: {left:?}");
     }
 }
 

@@ -83,3 +83,24 @@ async fn secrets_are_removed_and_other_text_is_not() {
             .collect::<Vec<_>>()
     );
 }
+
+#[tokio::test]
+async fn a_newer_bucket_is_refused_untouched() {
+    let (folder, memory) = super::scratch().await;
+    let bucket = crate::bucket::Bucket::directory(&folder.path().join("bucket")).unwrap();
+    assert_eq!(bucket.get("format").await.unwrap(), "1\n");
+    memory.write(&[("note.md", "text")]).await;
+    bucket.put("format", "2\n".into()).await.unwrap();
+    let before = bucket.list("").await.unwrap();
+    let observations = Observations::scratch(folder.path()).unwrap();
+    let refusals = [
+        memory.compact().await,
+        crate::Memory::new(folder.path().join("other.git"), bucket.clone()).ready().await,
+        observations.stored().await,
+        observations.retain(crate::Retention { days: 1 }).await.map(drop),
+    ];
+    for refusal in refusals.map(Result::unwrap_err) {
+        assert!(refusal.message.contains("has format 2, and this roost reads up to 1"), "{refusal}");
+    }
+    assert_eq!(bucket.list("").await.unwrap(), before);
+}

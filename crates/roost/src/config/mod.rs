@@ -25,6 +25,7 @@ pub const EXAMPLE: &str = include_str!("roost.toml");
 pub struct Config {
     pub listen: SocketAddr,
     pub backend: Choice,
+    database: Option<String>,
     pub https: crate::https::Settings,
     pool: u8,
     boot_deadline: Span,
@@ -87,6 +88,7 @@ impl Default for Config {
         Self {
             listen: (Ipv4Addr::LOCALHOST, 7420).into(),
             backend: Choice(None),
+            database: None,
             https: Default::default(),
             pool: 2,
             boot_deadline: Span(Duration::from_secs(120)),
@@ -141,6 +143,11 @@ impl Config {
             all.push((vec!["agents", name], agent.check(name, folders)));
         }
         all
+    }
+
+    /// The address of the database, unless that is in the home.
+    pub fn database(&self) -> Option<String> {
+        std::env::var("ROOST_DATABASE").into_iter().chain(self.database.clone()).find(|url| !url.is_empty())
     }
 
     fn built_in_harnesses(&self) -> Result<Vec<Harness>> {

@@ -8,7 +8,7 @@ use roost_wire::Result;
 use super::{Db, User};
 
 /// The id of the key in the home's `secrets.json`, which is neither listed nor revoked.
-const HOME_KEY: &str = "home";
+pub const HOME_KEY: &str = "home";
 /// How many people the owner may invite, until they say otherwise.
 const OWNERS_ALLOWANCE: i64 = 10;
 

@@ -22,22 +22,22 @@ pub mod vault;
 pub mod voice;
 pub mod volumes;
 
-use roost_db::{Database, Place, Pool};
-use roost_wire::{Context, Result};
+use roost_db::{Database, Place, Pool, dump};
+use roost_wire::{Context, Error, Result};
 
-pub use self::access::{Credential, Holder};
+pub use self::access::{Credential, HOME_KEY, Holder};
 pub use self::computers::Owned;
 use crate::Config;
 use crate::sealing::Sealer;
 
-/// The database's format is how many of these it has had.
+/// The database's format is how many of these it has had. A table comes after those that it refers to.
 pub const MIGRATIONS: [&str; 1] = [concat!(
     include_str!("0001/core.sql"),
     include_str!("0001/memory.sql"),
     include_str!("0001/checkouts.sql"),
     include_str!("0001/assistant.sql"),
-    include_str!("0001/office.sql"),
     include_str!("0001/connections.sql"),
+    include_str!("0001/office.sql"),
     include_str!("0001/voice.sql"),
     include_str!("0001/people.sql"),
     include_str!("0001/schedule.sql"),
@@ -57,15 +57,40 @@ pub struct User(pub String);
 
 /// Its name in the server's folder, unless it is in PostgreSQL.
 pub const FILE: &str = "roost.db";
+/// An empty file that stands in the folder if it is.
+pub const ELSEWHERE: &str = "uses-postgres";
 
 impl Db {
     pub async fn open(config: &Config) -> Result<Self> {
-        let place =
-            config.postgres.clone().map_or_else(|| Place::Sqlite(config.folder.join(FILE)), Place::Postgres);
+        let place = place(config)?;
         let Database { write, read } = Database::open(&place, &MIGRATIONS).await?;
         let (db, sealer) = (Self { write, read }, Sealer::new(&config.sealing_key)?);
         // A server with other keys would take the owner's place, and forget every computer that its node lacks.
         let mark = db.signing_key("home", &sealer.seal("home", "")?).await?;
-        sealer.open("home", &mark).context("the database belongs to another home").map(|_| db)
+        sealer.open("home", &mark).context("the database belongs to another home")?;
+        if config.postgres.is_some() {
+            std::fs::write(config.folder.join(ELSEWHERE), "")?;
+        }
+        Ok(db)
+    }
+
+    /// A backup holds the memories themselves, and a copy of this server must not write to its bucket.
+    pub fn dump(&self) -> dump::Lines<'_> {
+        dump::read(&self.read, &["memory_store"])
+    }
+}
+
+/// With an empty database in place of its own, a server would delete every image and volume.
+fn place(config: &Config) -> Result<Place> {
+    let file = config.folder.join(FILE);
+    match config.postgres.clone() {
+        Some(_) if file.exists() => Err(Error::conflict("this home has a database of its own, in SQLite")
+            .hint("move it with `roost migrate`, or unset `database` in roost.toml and ROOST_DATABASE")),
+        Some(postgres) => Ok(Place::Postgres(postgres)),
+        None if config.folder.join(ELSEWHERE).exists() => {
+            Err(Error::conflict("this home's database is in PostgreSQL")
+                .hint("give its address as `database` in roost.toml, or as ROOST_DATABASE"))
+        }
+        None => Ok(Place::Sqlite(file)),
     }
 }

@@ -10,9 +10,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use roost_memory::bucket::Account;
+use roost_memory::bucket::{Account, Bucket};
 use roost_memory::{Author, Forget, Forgotten, Memory, Status};
 use roost_wire::{Context, Error, Result};
+use url::Url;
 
 pub use self::git::{inside_routes, open_routes};
 pub use self::routes::routes;
@@ -28,10 +29,13 @@ const PUTTING_AWAY: Duration = Duration::from_secs(60);
 pub struct MemorySettings {
     /// AWS's environment variables, with what the operator's profile adds to them.
     pub aws: BTreeMap<String, String>,
+    /// A fleet's `s3://bucket/prefix`, and its endpoint. With it, memory never rests in the server's folder.
+    pub fleet: Option<(String, Option<Url>)>,
 }
 
 pub struct Memories {
     account: Account,
+    fleet: Option<(String, Option<Url>)>,
     store: Mutex<Option<Arc<Store>>>,
     open: Mutex<HashMap<String, Arc<Memory>>>,
     /// Written to move to another store, and read to forget, which must not miss a copy in the making.
@@ -39,9 +43,10 @@ pub struct Memories {
 }
 
 impl Memories {
-    pub fn new(MemorySettings { aws }: MemorySettings) -> Self {
+    pub fn new(MemorySettings { aws, fleet }: MemorySettings) -> Self {
         Self {
             account: Account::new(|name| aws.get(name).cloned()),
+            fleet,
             store: Mutex::default(),
             open: Mutex::default(),
             moving: Default::default(),
@@ -150,6 +155,32 @@ impl App {
             failure: memory.failure().or(self.observations(user).failure()),
             unsaved: memory.unsaved().await?,
             conflicts: if is_ready { memory.conflicts().await? } else { Vec::new() },
+        })
+    }
+
+    /// Puts the user's memory and observations into an empty bucket, as they are now.
+    pub fn copy_memory<'a>(self: &'a Arc<Self>, user: &'a User, to: Bucket) -> Boxed<'a, ()> {
+        Box::pin(async move {
+            let _moving = self.memories.moving.read().await;
+            if !self.memory_folder(user).exists() && self.bucket_of(user).list("").await?.is_empty() {
+                return Ok(());
+            }
+            self.observations(user).stored().await?;
+            self.observations(user).copy_to(&to).await?;
+            self.memory(user).await?.copy_to(to, false).await
+        })
+    }
+
+    /// For a user whose background work has ended. Safe to repeat.
+    pub fn erase_memory<'a>(self: &'a Arc<Self>, user: &'a User) -> Boxed<'a, ()> {
+        Box::pin(async move {
+            let _moving = self.memories.moving.read().await;
+            self.memories.open.lock().remove(&user.0);
+            self.clear_buckets(user).await?;
+            match tokio::fs::remove_dir_all(self.memory_folder(user)).await {
+                Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
+                _ => Ok(()),
+            }
         })
     }
 

@@ -119,29 +119,59 @@ impl App {
         Ok(())
     }
 
-    pub(super) async fn open_store(&self) -> Result<()> {
-        Bucket::sweep(&self.folder.join("bucket"))?;
-        let Some(setting) = self.db.memory_store().await? else {
-            return self.set_store(self.new_store(None).await?).await;
+    async fn choose(&self, NewStore { url, endpoint, role, .. }: &NewStore) -> Result<Store> {
+        let location = match url.trim() {
+            LOCAL if self.memories.fleet.is_some() => {
+                return Err(Error::conflict(
+                    "a fleet keeps memory in S3, where each of its servers can reach it",
+                ));
+            }
+            LOCAL => None,
+            url => {
+                let role = role.clone().or(self.memories.account.role.clone());
+                let location = Location { role, ..self.locate(url, endpoint.clone())? };
+                Some(self.s3(location).negotiate().await?.location)
+            }
         };
-        *self.memories.store.lock() = Some(Arc::new(self.store_for(serde_json::from_str(&setting)?)?));
+        self.new_store(location).await.context(format_args!("cannot use {url}"))
+    }
+
+    pub(super) async fn open_store(self: &Arc<Self>) -> Result<()> {
+        let folder = self.folder.join("bucket");
+        Bucket::sweep(&folder)?;
+        let (url, endpoint) = match self.memories.fleet.clone() {
+            Some((url, endpoint)) => (format!("{}/memory", url.trim_end_matches('/')), endpoint),
+            None => (LOCAL.to_owned(), None),
+        };
+        let usual = NewStore { url, endpoint, role: None, merge: false };
+        let Some(setting) = self.db.memory_store().await? else {
+            return self.set_store(self.choose(&usual).await?).await;
+        };
+        let setting: Setting = serde_json::from_str(&setting)?;
+        let must_move = setting.location.is_none() && self.memories.fleet.is_some();
+        if must_move && !folder.join("owner").exists() {
+            return Err(Error::conflict("memory is still in the home that this fleet was made from")
+                .hint("start that machine first, which moves it to S3"));
+        }
+        *self.memories.store.lock() = Some(Arc::new(self.store_for(setting)?));
+        if must_move {
+            Box::pin(self.move_memories(usual)).await.context("cannot move memory to the fleet's bucket")?;
+        }
         Ok(())
     }
 
+    pub(super) async fn clear_buckets(&self, user: &User) -> Result<()> {
+        let store = self.store();
+        if let Some(left) = &store.setting.left {
+            self.store_for(Setting::clone(left))?.bucket(user).clear().await?;
+        }
+        store.bucket(user).clear().await
+    }
+
     /// Also brings back whatever the new store holds already. Until all is there, the old one stays in use.
-    pub(super) async fn move_memories(
-        self: &Arc<Self>,
-        NewStore { url, endpoint, role, merge }: NewStore,
-    ) -> Result<()> {
+    pub(super) async fn move_memories(self: &Arc<Self>, to: NewStore) -> Result<()> {
         let _moving = self.memories.moving.write().await;
-        let location = match url.trim() {
-            LOCAL => None,
-            url => {
-                let role = role.or(self.memories.account.role.clone());
-                Some(self.s3(Location { role, ..self.locate(url, endpoint)? }).negotiate().await?.location)
-            }
-        };
-        let mut new = self.new_store(location).await.context(format_args!("cannot use {url}"))?;
+        let mut new = self.choose(&to).await?;
         // A store that is gone for good must not hold up the move away from it.
         let _ = self.finish_move().await.inspect_err(|error| tracing::warn!("{error}"));
         let old = self.store();
@@ -157,7 +187,7 @@ impl App {
                     return Err(error).context("the server has no copy of a memory that it should move");
                 }
             }
-            memory.copy_to(bucket.clone(), merge).await?;
+            memory.copy_to(bucket.clone(), to.merge).await?;
             observations.copy_to(&bucket).await?;
         }
         // What could not be read may hold more than the server does, so it is not deleted.

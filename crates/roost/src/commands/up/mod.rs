@@ -1,6 +1,6 @@
 //! `roost up`. The process that runs it is the node, and the parent of the rest.
 
-mod aws;
+pub mod aws;
 mod questions;
 mod systemd;
 mod welcome;
@@ -111,12 +111,12 @@ async fn serve(
     let folder = home.0.join("server");
     let server_config = roost_server::Config {
         folder,
-        postgres: crate::home::postgres(),
+        postgres: config.database().map(|url| roost_db::Postgres { url, term: 0 }),
         owner_key,
         sealing_key,
         ambient_models,
         address,
-        memory: roost_server::MemorySettings { aws: aws::settings() },
+        memory: roost_server::MemorySettings { aws: aws::settings(), fleet: None },
     };
     let sockets =
         [server_to_node, server_to_gateway, calls_from_gateway, certificates_to_server].map(OwnedFd::from);
