@@ -20,7 +20,7 @@ use roost_wire::{Context, Error, Result};
 use tokio::process::Child;
 use url::Url;
 
-use self::systemd::Unit;
+pub use self::systemd::Unit;
 use crate::cli::Choice;
 use crate::config::{Config, parse_address};
 use crate::home::{Home, Secrets, require_root};
@@ -99,6 +99,7 @@ async fn serve(
     service::raise_file_limit()?;
     let terminated = crate::termination()?;
     let _lock = home.take()?;
+    super::install::settle(&home)?;
     let Secrets { owner_key, sealing_key, authority } = home.secrets()?;
     home.publish(&Owner { url: url.clone(), token: owner_key.clone() })?;
     let node_config = config.node(home.node(), authority.certificate.clone())?;

@@ -1,7 +1,6 @@
 //! roost as a systemd service.
 
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -10,9 +9,12 @@ use roost_wire::{Context, Error, Result};
 use crate::home::{self, Home};
 
 const FILE: &str = "/etc/systemd/system/roost.service";
+/// The Debian package's unit, which suits its program and the default home. Any other is made from it.
+const PACKAGED: &str = include_str!("../../../../../packaging/roost.service");
+const PACKAGED_FILE: &str = "/usr/lib/systemd/system/roost.service";
 /// What the service keeps of this shell's variables, in either case. `SUDO_UID` lets that user go on
 /// using the other commands.
-const KEPT: &str = "PATH SUDO_UID ROOST_FIRECRACKER ROOST_LOG \
+const KEPT: &str = "PATH SUDO_UID ROOST_FIRECRACKER ROOST_DATABASE ROOST_LOG ROOST_LOG_FORMAT ROOST_DEBIAN_MIRROR \
     HTTPS_PROXY HTTP_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR";
 
 pub struct Unit {
@@ -23,8 +25,8 @@ impl Unit {
     /// None without systemd, or if the service is another home's.
     pub fn for_home(home: &Home) -> Option<Self> {
         let unit = Self { home: home.0.clone() };
-        let is_anothers =
-            std::fs::read_to_string(FILE).is_ok_and(|text| !text.contains(&unit.environment_line()));
+        let installed = [FILE, PACKAGED_FILE].into_iter().find_map(|file| std::fs::read_to_string(file).ok());
+        let is_anothers = installed.is_some_and(|text| !text.contains(&unit.environment_line()));
         (Path::new("/run/systemd/system").is_dir() && !is_anothers).then_some(unit)
     }
 
@@ -34,7 +36,7 @@ impl Unit {
     }
 
     fn environment_line(&self) -> String {
-        format!("EnvironmentFile={}\n", self.environment_file().display()).replace('%', "%%")
+        format!("EnvironmentFile=-{}\n", self.environment_file().display()).replace('%', "%%")
     }
 
     /// `options` follow `roost up`.
@@ -43,38 +45,52 @@ impl Unit {
         let folders = folders.map(|(name, path)| format!("{name}={}\n", quoted(&path.to_string_lossy())));
         let names = KEPT.split_whitespace().flat_map(|name| [name.to_owned(), name.to_lowercase()]);
         let kept = names.filter_map(|name| Some(format!("{name}={}\n", quoted(&std::env::var(&name).ok()?))));
-        let aws =
-            super::aws::settings().into_iter().map(|(name, value)| format!("{name}={}\n", quoted(&value)));
-        let mut file = std::fs::File::options();
-        let mut file =
-            file.write(true).create(true).truncate(true).mode(0o600).open(self.environment_file())?;
-        file.write_all(folders.into_iter().chain(kept).chain(aws).collect::<String>().as_bytes())?;
+        let options = format!("ROOST_OPTIONS={}\n", quoted(options.trim()));
+        self.write_environment(folders.into_iter().chain(kept).chain([options]))?;
 
-        let program = quoted(&std::env::current_exe()?.to_string_lossy()).replace('%', "%%");
-        let unit = format!(
-            "[Unit]\n\
-             Description=roost\n\
-             Wants=network-online.target\n\
-             After=network-online.target tailscaled.service\n\
-             \n\
-             [Service]\n\
-             {environment}\
-             ExecStart={program} up{options}\n\
-             # Computers run on through a restart of the service, and are put to sleep when the machine stops.\n\
-             ExecStop=/bin/sh -c '[ \"$$(systemctl is-system-running)\" != stopping ] || \"$$0\" down' {program}\n\
-             KillMode=process\n\
-             TimeoutStopSec=150\n\
-             Restart=on-failure\n\
-             RestartSec=5\n\
-             \n\
-             [Install]\n\
-             WantedBy=multi-user.target\n",
-            environment = self.environment_line(),
-            options = options.replace('%', "%%"),
-        );
-        std::fs::write(FILE, unit).context(format_args!("cannot write {FILE}"))?;
+        let program = std::env::current_exe()?;
+        if program != Path::new("/usr/bin/roost") || !Path::new(PACKAGED_FILE).exists() {
+            let unit = PACKAGED
+                .replace("/usr/bin/roost", &quoted(&program.to_string_lossy()).replace('%', "%%"))
+                .replace("EnvironmentFile=-/var/lib/roost/service.env\n", &self.environment_line());
+            std::fs::write(FILE, unit).context(format_args!("cannot write {FILE}"))?;
+        }
         systemctl(&["daemon-reload"])?;
         systemctl(&["enable", "--now", "roost"])
+    }
+
+    /// Adds this shell's settings for S3 and for traces.
+    fn write_environment(&self, lines: impl Iterator<Item = String>) -> Result<()> {
+        let traces = std::env::vars().filter(|(name, _)| name.starts_with("OTEL_"));
+        let shells = super::aws::settings().into_iter().chain(traces);
+        let lines = lines.chain(shells.map(|(name, value)| format!("{name}={}\n", quoted(&value))));
+        let mut draft = tempfile::NamedTempFile::new_in(&self.home)?;
+        draft.write_all(lines.collect::<String>().as_bytes())?;
+        draft.as_file().sync_all()?;
+        Ok(draft.persist(self.environment_file()).map(drop)?)
+    }
+
+    /// Of two lines for one variable, systemd takes the later.
+    pub fn restart(&self) -> Result<()> {
+        let file = self.environment_file();
+        let before = if file.exists() { crate::read_text(file)? } else { String::new() };
+        self.write_environment(before.lines().map(|line| format!("{line}\n")))?;
+        systemctl(&["restart", "roost"])
+    }
+
+    pub fn is_running(&self) -> bool {
+        systemctl(&["is-active", "roost"]).is_ok()
+    }
+
+    /// Stops the service for good. Returns its file, unless that is the package's.
+    pub fn remove(&self) -> Result<Option<PathBuf>> {
+        if [FILE, PACKAGED_FILE].iter().any(|file| Path::new(file).exists()) {
+            systemctl(&["disable", "--now", "roost"])?;
+        }
+        if std::fs::remove_file(FILE).is_err() {
+            return Ok(None);
+        }
+        systemctl(&["daemon-reload"]).map(|()| Some(FILE.into()))
     }
 
     pub fn check_running(&self) -> Result<()> {
