@@ -16,7 +16,7 @@ use crate::support::{PROGRAM, Roost, eventually};
 const SYSTEMCTL: &str = r#"
     [ "$*" = 'enable --now roost' ] || exit 0
     setting() { sed -n "s/^$1=//p" /etc/systemd/system/roost.service; }
-    env -i setsid -f sh -c "set -a; . $(setting EnvironmentFile); exec $(setting ExecStart)" >>log 2>&1 </dev/null
+    env -i setsid -f sh -c "set -a; . $(setting EnvironmentFile | cut -c2-); exec $(setting ExecStart)" >>log 2>&1 </dev/null
 "#;
 
 struct Terminal<'a> {
