@@ -1,0 +1,235 @@
+//! What the browser's events change.
+
+use roost_vault::Site;
+use roost_wire::Error;
+use serde_json::{Value, json};
+use url::Url;
+
+use crate::Browser;
+use crate::attach::WORLD;
+use crate::devtools::{Message, ROOT, text};
+use crate::logs::bounded;
+use crate::pages::{Dialog, Document, Download, Loading, Pages, Tab};
+
+pub const MAX_FILE: usize = 32 << 20;
+const MAX_DOWNLOADS: usize = 20;
+const MAX_VISITED: usize = 10_000;
+
+impl Browser {
+    pub(crate) fn handle(&self, Message { session, method, params, .. }: Message) {
+        match &*method {
+            "Fetch.requestPaused" => self.intercept(&params),
+            "Page.screencastFrame" => self.show_picture(session, &params),
+            "Runtime.bindingCalled" => {
+                let (field, value) = text(&params["payload"]).split_once(' ').unwrap_or_default();
+                self.0
+                    .secrets
+                    .lock()
+                    .add_typed(format!("{session:.64} {} {field:.20}", params["executionContextId"]), value);
+            }
+            _ => self.change(|pages| self.apply(pages, &session, &method, params)),
+        }
+    }
+
+    fn apply(&self, pages: &mut Pages, session: &str, method: &str, params: Value) {
+        match method {
+            "Target.attachedToTarget" => self.attach(pages, session, &params),
+            "Target.detachedFromTarget" => self.detach(pages, text(&params["sessionId"])),
+            "Target.targetInfoChanged" => {
+                let info = &params["targetInfo"];
+                if let Some(tab) = pages.tabs.values_mut().find(|tab| info["targetId"] == tab.target) {
+                    tab.title = bounded(text(&info["title"]));
+                }
+            }
+            "Inspector.targetCrashed" => self.0.devtools.abandon(session),
+            "Fetch.authRequired" => self.log_in_to_proxy(pages, &params),
+            "Browser.downloadWillBegin" | "Browser.downloadProgress" => self.download_event(pages, &params),
+            "Page.windowOpen" => pages.popups[0] = pages.popups[1] + 1,
+            "Page.javascriptDialogOpening" if params["type"] == "beforeunload" => {
+                self.0.devtools.tell(session, "Page.handleJavaScriptDialog", json!({ "accept": true }));
+            }
+            _ => {}
+        }
+        let Some(number) = pages.number_of(|tab| tab.sessions.iter().any(|own| own == session)) else {
+            return;
+        };
+        if method == "Page.frameNavigated" {
+            self.note_visit(pages, &params["frame"]);
+        }
+        if let Some(tab) = pages.tabs.get_mut(&number) {
+            tab.apply(number, session, method, params);
+        }
+    }
+
+    fn note_visit(&self, pages: &mut Pages, frame: &Value) {
+        let Ok(url) = Url::parse(text(&frame["url"])) else { return };
+        self.0.storage.note_visit(&url);
+        self.0.activity.send_replace(());
+        if let Some(site) =
+            Site::of(&url).filter(|_| frame["parentId"].is_null() && pages.visited.len() < MAX_VISITED)
+        {
+            *pages.visited.entry(site).or_default() |= pages.is_taken_over;
+        }
+    }
+
+    fn log_in_to_proxy(&self, pages: &mut Pages, params: &Value) {
+        if pages.logged_in.len() > 1000 {
+            pages.logged_in.clear();
+        }
+        // A second challenge means that the login is wrong.
+        let is_first = pages.logged_in.insert(bounded(text(&params["requestId"])));
+        let answer = match &pages.settings.proxy {
+            Some(proxy) if is_first && params["authChallenge"]["source"] == "Proxy" => json!({
+                "response": "ProvideCredentials",
+                "username": proxy.username.as_deref().unwrap_or_default(),
+                "password": proxy.password.as_deref().unwrap_or_default(),
+            }),
+            _ => json!({ "response": "CancelAuth" }),
+        };
+        let params = json!({ "requestId": params["requestId"], "authChallengeResponse": answer });
+        self.0.devtools.tell(ROOT, "Fetch.continueWithAuth", params);
+    }
+
+    fn download_event(&self, pages: &mut Pages, params: &Value) {
+        let id = text(&params["guid"]);
+        // It becomes part of a path.
+        if id.len() > 64 || !id.bytes().all(|byte| byte.is_ascii_hexdigit() || byte == b'-') {
+            return;
+        }
+        if let Some(name) = params["suggestedFilename"].as_str() {
+            let name = name.replace(|c: char| c.is_control() || c == '/' || c == '\\', "_");
+            let name =
+                Some(name.trim_start_matches(['.', '-'])).filter(|name| (1..=255).contains(&name.len()));
+            pages.last_download += 1;
+            let (number, name) = (pages.last_download, name.unwrap_or("download").to_owned());
+            pages.downloads.push_back(Download { number, id: id.to_owned(), name, outcome: None });
+            if pages.downloads.len() > MAX_DOWNLOADS {
+                pages.downloads.pop_front();
+            }
+        } else if let Some(download) =
+            pages.downloads.iter_mut().find(|one| one.id == id && one.outcome.is_none())
+        {
+            if ["totalBytes", "receivedBytes"]
+                .iter()
+                .any(|size| params[size].as_f64() > Some(MAX_FILE as f64))
+            {
+                download.outcome =
+                    Some(Err(Error::invalid(format_args!("it is over {} MiB", MAX_FILE >> 20))));
+                let params = json!({ "guid": id, "browserContextId": pages.context });
+                self.0.devtools.tell(ROOT, "Browser.cancelDownload", params);
+            } else if params["state"] == "completed" {
+                download.outcome = Some(Ok(()));
+            } else if params["state"] == "canceled" {
+                download.outcome = Some(Err(Error::failed("it was broken off")));
+            }
+        }
+    }
+}
+
+impl Tab {
+    fn apply(&mut self, number: u32, session: &str, method: &str, mut params: Value) {
+        match method {
+            "Runtime.executionContextCreated" if params["context"]["name"] == WORLD => {
+                let context = &params["context"];
+                let id = bounded(text(&context["auxData"]["frameId"]));
+                let Some(frame) = self.frame(&id) else { return };
+                frame.document = Some(Document {
+                    tab: number,
+                    frame: id,
+                    session: session.to_owned(),
+                    context: context["id"].as_i64().unwrap_or_default(),
+                    id: bounded(text(&context["uniqueId"])),
+                    origin: Url::parse(&bounded(text(&context["origin"])))
+                        .ok()
+                        .filter(|url| Site::of(url).is_some()),
+                    letters: None,
+                });
+            }
+            "Runtime.executionContextDestroyed" => {
+                self.forget_documents(|document| params["executionContextUniqueId"] == document.id);
+            }
+            "Runtime.executionContextsCleared" => {
+                self.forget_documents(|document| document.session == session)
+            }
+            "Inspector.targetCrashed" => {
+                self.forget_documents(|document| document.session == session);
+                self.is_crashed |= self.session() == session;
+            }
+            "Runtime.consoleAPICalled" | "Runtime.exceptionThrown" if !self.holds_secret => {
+                self.logs.console_event(&params);
+            }
+            "Network.requestWillBeSent"
+            | "Network.responseReceived"
+            | "Network.loadingFinished"
+            | "Network.loadingFailed" => {
+                let verb = params["request"]["method"].as_str();
+                if let Some(verb) =
+                    verb.filter(|_| params["type"] == "Document" && params["frameId"] == self.target)
+                {
+                    self.was_posted = verb != "GET";
+                }
+                self.logs.network_event(method, &params);
+            }
+            "Page.javascriptDialogOpening" if params["type"] != "beforeunload" => {
+                let [kind, message, url] =
+                    ["type", "message", "url"].map(|name| bounded(text(&params[name])));
+                self.dialog = Some(Dialog { kind, message, url });
+            }
+            "Page.javascriptDialogClosed" => self.dialog = None,
+            "Page.fileChooserOpened" => {
+                self.chooser =
+                    Some((bounded(text(&params["frameId"])), params["backendNodeId"].as_i64().into()));
+            }
+            "Input.dragIntercepted" => self.dragged = params.get_mut("data").map(Value::take),
+            "Page.frameNavigated" => self.navigated(&params["frame"]),
+            // One that is swapped goes on in another process.
+            "Page.frameDetached" if params["reason"] != "swap" => {
+                self.remove_children(text(&params["frameId"]));
+                self.frames.remove(text(&params["frameId"]));
+            }
+            "Page.frameAttached" => {
+                if let Some(frame) = self.frame(&bounded(text(&params["frameId"]))) {
+                    frame.parent = Some(bounded(text(&params["parentFrameId"])));
+                }
+            }
+            _ => self.loading_event(method, &params),
+        }
+    }
+
+    fn navigated(&mut self, said: &Value) {
+        let id = bounded(text(&said["id"]));
+        self.remove_children(&id);
+        if id == self.target {
+            self.follows_secret = std::mem::take(&mut self.holds_secret);
+            (self.holds_card, self.is_crashed, self.chooser, self.dialog) = (false, false, None, None);
+            self.logs.requests.iter_mut().for_each(|request| request.is_open = false);
+        }
+        if let Some(frame) = self.frame(&id) {
+            let url = said["unreachableUrl"].as_str().unwrap_or(text(&said["url"]));
+            frame.url = bounded(&format!("{url}{}", text(&said["urlFragment"])));
+            frame.loading = Loading::Parsing;
+        }
+    }
+
+    fn loading_event(&mut self, method: &str, params: &Value) {
+        let Some(frame) = self.frames.get_mut(text(&params["frameId"])) else { return };
+        let is_here = params["disposition"] == "currentTab" && text(&params["url"]).starts_with("http");
+        frame.loading = match (method, text(&params["name"]), frame.loading) {
+            ("Page.frameRequestedNavigation", ..) if is_here => Loading::Asked,
+            ("Page.frameStartedNavigating", ..) => Loading::Fetching,
+            ("Page.lifecycleEvent", "DOMContentLoaded", Loading::Parsing) => Loading::Finishing,
+            ("Page.lifecycleEvent", "load", Loading::Finishing) => Loading::Done,
+            // The page that is being left may stop just then.
+            ("Page.frameStoppedLoading", _, now) if now != Loading::Asked => Loading::Done,
+            ("Page.navigatedWithinDocument", _, now) => {
+                frame.url = bounded(text(&params["url"]));
+                if now == Loading::Asked && params["navigationType"] != "historyApi" {
+                    Loading::Done
+                } else {
+                    now
+                }
+            }
+            (.., now) => now,
+        };
+    }
+}
