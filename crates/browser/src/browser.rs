@@ -17,8 +17,6 @@ use crate::scrub::Secrets;
 use crate::storage::Storage;
 use crate::{Picture, Settings};
 
-/// In the browser's own computer.
-pub const DOWNLOADS: &str = "/tmp/roost-downloads";
 /// An emulated machine on a busy host needs much of this.
 const START: Duration = Duration::from_secs(300);
 
@@ -107,7 +105,7 @@ impl Browser {
         });
         self.ask_root("Fetch.enable", json!({ "patterns": [paused], "handleAuthRequests": true })).await?;
         let downloads = json!({
-            "behavior": "allowAndName", "browserContextId": context, "downloadPath": DOWNLOADS, "eventsEnabled": true,
+            "behavior": "allowAndName", "browserContextId": context, "downloadPath": self.download_folder(), "eventsEnabled": true,
         });
         self.ask_root("Browser.setDownloadBehavior", downloads).await?;
         // What a page's own button has copied must not be read back.
@@ -151,6 +149,11 @@ impl Browser {
     pub fn visited_by_user(&self) -> Vec<Site> {
         let pages = self.0.pages.borrow();
         pages.visited.iter().filter(|(_, by_user)| **by_user).map(|(site, _)| site.clone()).collect()
+    }
+
+    /// In the browser's own computer.
+    pub(crate) fn download_folder(&self) -> String {
+        format!("/tmp/roost-downloads-{}", self.context())
     }
 
     pub(crate) fn context(&self) -> String {

@@ -117,10 +117,10 @@ impl Devtools {
         drop(waiting);
         self.write(id, session, method, params);
         async move {
-            match self.ended.run_until_cancelled(answered).await {
-                Some(Ok(answer)) => answer,
-                Some(Err(_)) => Err(Error::failed("the page closed or crashed")),
-                None => Err(ended()),
+            tokio::select! {
+                biased;
+                answer = answered => answer.unwrap_or_else(|_| Err(Error::failed("the page closed or crashed"))),
+                () = self.ended.cancelled() => Err(ended()),
             }
         }
     }

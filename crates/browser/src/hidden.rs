@@ -7,7 +7,6 @@ use roost_wire::{Error, Result};
 use serde_json::{Value, json};
 
 use crate::Browser;
-use crate::browser::DOWNLOADS;
 use crate::devtools::{ROOT, text};
 use crate::events::MAX_FILE;
 
@@ -27,7 +26,8 @@ impl Browser {
         let _using = self.0.storage.using.lock().await;
         // No site's process is given the file.
         let field = self.on_origin("https://roost.invalid", "document.querySelector('input')").await?;
-        let files = json!({ "files": [format!("{DOWNLOADS}/{id}")], "objectId": field["objectId"] });
+        let files =
+            json!({ "files": [format!("{}/{id}", self.download_folder())], "objectId": field["objectId"] });
         self.ask_hidden("DOM.setFileInputFiles", files).await?;
         let file = self.evaluate_hidden("document.querySelector('input').files[0]").await?;
         self.read_blob(&file, MAX_FILE).await

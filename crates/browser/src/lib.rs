@@ -21,9 +21,11 @@ mod pointer;
 mod scrub;
 mod secrets;
 mod settings;
+mod settling;
 mod state;
 mod steering;
 mod storage;
+mod tab_events;
 mod takeover;
 #[cfg(test)]
 mod tests;

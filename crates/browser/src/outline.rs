@@ -27,6 +27,8 @@ pub struct Outline {
     pub title: String,
     pub text: String,
     pub is_cut: bool,
+    /// A field shows a secret in the clear. Only plain text says.
+    pub reveals: bool,
     #[serde(skip)]
     pub document: String,
 }
@@ -107,6 +109,7 @@ impl Turn {
                 };
                 (room, outline.is_cut) =
                     (room.saturating_sub(inner.text.len()), outline.is_cut || inner.is_cut);
+                outline.reveals |= inner.reveals;
                 let indent = " ".repeat(head.len() - head.trim_start().len() + usize::from(!style.is_plain));
                 lines.extend((!style.is_plain).then(|| head.to_owned()));
                 lines.extend(inner.text.lines().map(|line| format!("{indent:.40}{line}")));

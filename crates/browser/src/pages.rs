@@ -67,10 +67,12 @@ pub struct Tab {
     /// Since its page was loaded, a secret has been put in one of its frames.
     pub holds_secret: bool,
     pub holds_card: bool,
-    /// The page before held one, which a form may have put in this one's address.
-    pub follows_secret: bool,
+    /// Addresses that it went to from a page that held one, which a form may have put in their queries.
+    pub veiled: BTreeSet<String>,
     /// Its page is the answer to a form, which reloading sends again.
     pub was_posted: bool,
+    /// The same of the page that is on its way.
+    pub is_posting: bool,
     pub is_crashed: bool,
     /// The last whole snapshot, and the id of its document.
     pub seen: Option<(String, String)>,
@@ -169,14 +171,18 @@ impl Tab {
         self.frames.get(&self.target).map_or("", |frame| &frame.url)
     }
 
+    fn is_veiled(&self) -> bool {
+        self.url().split('#').next().is_some_and(|url| self.veiled.contains(url))
+    }
+
     /// For the agent.
     pub fn shown_url(&self) -> String {
-        if self.follows_secret { crate::logs::without_values(self.url()) } else { self.url().to_owned() }
+        if self.is_veiled() { crate::logs::without_values(self.url()) } else { self.url().to_owned() }
     }
 
     /// For the agent. That of a page without one is its address.
     pub fn shown_title(&self) -> &str {
-        if self.follows_secret || self.holds_secret { "" } else { &self.title }
+        if self.is_veiled() || self.holds_secret { "" } else { &self.title }
     }
 
     pub fn document(&self, frame: &str) -> Option<&Document> {

@@ -124,19 +124,6 @@ impl Turn {
         self.settle(&at.document.frame).await
     }
 
-    /// The answer comes after the events of any navigation that the input began. But a page that is
-    /// being left answers nothing until the next has come, so it is not waited for then.
-    pub async fn has_missed(&self, at: &Element) -> bool {
-        let is_leaving = |pages: &crate::pages::Pages| {
-            let loading = pages.tabs.get(&at.document.tab)?.frames.get(&at.document.frame)?.loading;
-            (loading == crate::pages::Loading::Fetching).then_some(())
-        };
-        tokio::select! {
-            answer = self.call(at, "hasMissed", json!([])) => answer.unwrap_or(false),
-            _ = self.browser.until(is_leaving) => false,
-        }
-    }
-
     /// Both with the mouse alone, and as HTML's drag and drop.
     pub async fn drag(
         &self,

@@ -36,8 +36,8 @@ fn counts(byte: &u8) -> bool {
     byte.is_ascii_alphanumeric() || !byte.is_ascii()
 }
 
-fn letters(text: &str) -> Vec<u8> {
-    text.bytes().filter(counts).map(|byte| byte.to_ascii_lowercase()).collect()
+fn letters(text: &(impl AsRef<[u8]> + ?Sized)) -> Vec<u8> {
+    text.as_ref().iter().filter(|byte| counts(byte)).map(u8::to_ascii_lowercase).collect()
 }
 
 /// As it is, in an address, in hexadecimal, and at each of the three places in base64.
@@ -123,8 +123,14 @@ impl Secrets {
         })
     }
 
+    /// A test for those that are known now, which another thread can run.
+    pub fn search(&mut self) -> impl Fn(&[u8]) -> bool + Send + use<> {
+        let patterns = self.matcher().patterns.clone();
+        move |bytes| patterns.as_ref().is_some_and(|patterns| patterns.is_match(&letters(bytes)))
+    }
+
     pub fn are_in(&mut self, text: &str) -> bool {
-        self.matcher().patterns.as_ref().is_some_and(|patterns| patterns.is_match(&letters(text)))
+        self.search()(text.as_bytes())
     }
 
     pub fn scrub(&mut self, text: &mut String) {
@@ -132,7 +138,7 @@ impl Secrets {
         let (bytes, mut clean, mut copied) = (text.as_bytes(), String::new(), 0);
         let mut places = bytes.iter().enumerate().filter(|(_, byte)| counts(byte)).map(|(place, _)| place);
         let mut passed = 0;
-        for found in patterns.find_iter(&letters(text)) {
+        for found in patterns.find_iter(&letters(bytes)) {
             let (Some(first), Some(last)) = (places.nth(found.start() - passed), places.nth(found.len() - 2))
             else {
                 break;

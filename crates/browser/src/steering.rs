@@ -103,6 +103,7 @@ impl Turn {
             })
         };
         set(Loading::Asked);
+        self.change_tab(self.current(), |tab| tab.is_crashed = false);
         let outcome = start.await.inspect_err(|_| set(Loading::Done))?;
         self.settle("").await.map(|()| outcome)
     }

@@ -16,7 +16,7 @@ use crate::browser::within;
 use crate::devtools::{ROOT, ended, text};
 use crate::hidden::EMPTY_PATH;
 use crate::logs::Logs;
-use crate::pages::Document;
+use crate::pages::{Frame, Tab};
 use crate::state::{Cookie, has_origin};
 use crate::{Browser, State};
 
@@ -140,19 +140,26 @@ impl Browser {
     /// Afterwards nothing is signed in to these sites, and no frame shows them.
     pub async fn forget(&self, sites: &[Site]) -> Result<()> {
         let forget = async {
-            let mut blanked = Vec::new();
+            let is_theirs = |frame: &Frame| has_origin(sites, &frame.url);
             for tab in self.0.pages.borrow().tabs.values() {
-                let is_theirs =
-                    |frame: &&Document| frame.origin.iter().any(|url| has_origin(sites, url.as_str()));
-                for Document { session, frame, .. } in tab.documents().filter(is_theirs) {
-                    let blank = json!({ "url": "about:blank", "frameId": frame });
-                    blanked.push(self.0.devtools.ask(session, "Page.navigate", blank));
+                if tab.dialog.is_some() {
+                    self.0.devtools.tell(
+                        tab.session(),
+                        "Page.handleJavaScriptDialog",
+                        json!({ "accept": false }),
+                    );
+                }
+                for (id, frame) in tab.frames.iter().filter(|(_, frame)| is_theirs(frame)) {
+                    let session = frame.document.as_ref().map_or(tab.session(), |document| &document.session);
+                    self.0.devtools.tell(
+                        session,
+                        "Page.navigate",
+                        json!({ "url": "about:blank", "frameId": id }),
+                    );
                 }
             }
-            join_all(blanked).await;
-            let stays =
-                |document: &Document| document.origin.iter().any(|url| has_origin(sites, url.as_str()));
-            self.until(|pages| (!pages.documents().any(stays)).then_some(())).await?;
+            let stays = |tab: &Tab| tab.frames.values().any(is_theirs);
+            self.until(|pages| (!pages.tabs.values().any(stays)).then_some(())).await?;
             self.change(|pages| pages.tabs.values_mut().for_each(|tab| tab.logs = Logs::default()));
             let _using = self.0.storage.using.lock().await;
             let origins: Vec<_> =

@@ -11,12 +11,10 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::Browser;
 use crate::browser::within;
 use crate::devtools::text;
-use crate::pages::{Document, Loading, Pages, Tab};
+use crate::pages::{Document, Pages, Tab};
 
 pub const PATIENCE: Duration = Duration::from_secs(30);
-/// However short the wait for an element, a page gets this long to answer.
-const MIN_ANSWER: Duration = Duration::from_secs(3);
-/// For a page to start what it has asked for, and for its pictures to load.
+/// What a page gets to answer however short the wait, to start what it has asked for, and to load its pictures.
 pub const GRACE: Duration = Duration::from_secs(3);
 
 pub struct Turn {
@@ -96,7 +94,7 @@ impl Turn {
     }
 
     pub async fn until<T>(&self, what: &str, test: impl FnMut(&Pages) -> Option<T>) -> Result<T> {
-        within(self.patience.max(MIN_ANSWER), what, self.browser.until(test)).await
+        within(self.patience.max(GRACE), what, self.browser.until(test)).await
     }
 
     /// Tries until it is no longer [`busy`]. The work is told whether it has been tried before.
@@ -130,7 +128,7 @@ impl Turn {
         let dialog = self.browser.until(|pages| pages.tab().ok()?.dialog.as_ref().map(drop));
         tokio::select! {
             biased;
-            outcome = timeout(self.patience.max(MIN_ANSWER), work) => outcome.map_err(|_| {
+            outcome = timeout(self.patience.max(GRACE), work) => outcome.map_err(|_| {
                 self.browser.0.devtools.tell(session, "Runtime.terminateExecution", json!({}));
                 Error::failed("the page does not answer, so its script was stopped").hint("try again, or `reload`")
             })?.map(Some),
@@ -245,39 +243,6 @@ impl Turn {
             Err(error) => Some(Err(error)),
         };
         self.until("the page did not load", main).await?.map(Element::whole)
-    }
-
-    /// Waits for the windows and navigations that a step has caused, in the main frame and in this one.
-    pub async fn settle(&self, frame: &str) -> Result<()> {
-        let stage = |pages: &Pages, stages: &[Loading]| {
-            let tab = pages.tab().ok().filter(|tab| tab.dialog.is_none() && !tab.is_crashed);
-            let frames =
-                tab.iter().flat_map(|tab| [tab.frames.get(frame), tab.frames.get(&tab.target)]).flatten();
-            frames.into_iter().any(|frame| stages.contains(&frame.loading))
-        };
-        let has_started =
-            |pages: &Pages| pages.popups[0] <= pages.popups[1] && !stage(pages, &[Loading::Asked]);
-        if timeout(GRACE, self.browser.until(|pages| has_started(pages).then_some(()))).await.is_err() {
-            self.browser.change(|pages| {
-                pages.popups[0] = 0;
-                let frames = pages.tabs.values_mut().flat_map(|tab| tab.frames.values_mut());
-                frames
-                    .filter(|frame| frame.loading == Loading::Asked)
-                    .for_each(|frame| frame.loading = Loading::Done);
-            });
-        }
-        // The step has been taken, so a slow page is news and not a failure.
-        let parsed =
-            self.browser.until(|pages| (!stage(pages, &[Loading::Fetching, Loading::Parsing])).then_some(()));
-        timeout(self.patience.max(MIN_ANSWER), parsed).await.unwrap_or(Ok(()))?;
-        let loaded = self.browser.until(|pages| (!stage(pages, &[Loading::Finishing])).then_some(()));
-        if timeout(GRACE, loaded).await.is_err() {
-            self.change_tab(self.current(), |tab| {
-                let slow = tab.frames.values_mut().filter(|frame| frame.loading == Loading::Finishing);
-                slow.for_each(|frame| frame.loading = Loading::Done);
-            });
-        }
-        Ok(())
     }
 }
 

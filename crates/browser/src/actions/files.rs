@@ -65,10 +65,8 @@ async fn check_picture(turn: &Turn) -> Result<()> {
     let plain = Style { is_plain: true, ..Style::default() };
     let (outline, ()) = tokio::try_join!(turn.raw_outline(None, plain), turn.learn_cookies())?;
     let url = turn.tab(|tab| tab.url().to_owned())?;
-    let mut shows =
-        [&outline.text, &outline.title, &url].iter().any(|text| turn.browser.0.secrets.lock().are_in(text));
-    shows |= turn.call::<bool>(&turn.element_or_page(None).await?, "revealsPassword", json!([])).await?;
-    match shows {
+    let has_secret = |text: &&String| turn.browser.0.secrets.lock().are_in(text);
+    match outline.reveals || [&outline.text, &outline.title, &url].iter().any(has_secret) {
         true => {
             Err(Error::new(Kind::Forbidden, "this page shows a secret, so no picture of it can be taken")
                 .hint("use `snapshot` or `read`"))
@@ -230,7 +228,9 @@ impl Step for Download {
         turn.browser.change(|pages| pages.downloads.retain(|other| other.number != download.number));
         let bytes = bytes.context(format_args!("cannot save {:?}", download.name))?;
         turn.learn_cookies().await?;
-        if str::from_utf8(&bytes).is_ok_and(|text| turn.browser.0.secrets.lock().are_in(text)) {
+        let (has_secret, bytes) = (turn.browser.0.secrets.lock().search(), bytes::Bytes::from(bytes));
+        let searched = bytes.clone();
+        if tokio::task::spawn_blocking(move || has_secret(&searched)).await? {
             return Err(Error::new(Kind::Forbidden, format_args!("{:?} has a secret in it", download.name)));
         }
         Ok(Output::file(download.name, bytes))

@@ -67,7 +67,7 @@ Object.assign(roost, {
         if (block) surface.scrollIntoView({ block, inline: 'nearest', behavior: 'instant' });
         const spot = spots(surface).find((spot) => reaches(element, elementAt(spot)));
         if (!spot) continue;
-        [guarded, hasMissed, drag] = [presses ? element : null, false, null];
+        if (presses) [guarded, hasMissed, drag] = [element, false, null];
         return {
           ...spot,
           isStill: !block && !mayMove(surface),
@@ -93,7 +93,9 @@ Object.assign(roost, {
     return hit === owner ? { x, y, isStill: point.isStill && !mayMove(owner) } : covered(hit);
   },
 
-  isHovered: (number) => (roost.controlOf(roost.element(number)) ?? roost.element(number)).matches(':hover'),
+  // Alone, `:hover` matches only links in a page that has no doctype.
+  isHovered: (number) =>
+    (roost.controlOf(roost.element(number)) ?? roost.element(number)).matches(':hover:not(:root)'),
 
   /** Whether the press was held back, since something else had come under the pointer. */
   hasMissed() {

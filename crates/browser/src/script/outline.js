@@ -32,6 +32,8 @@ class Outline {
   run = '';
   holder = null;
   depth = 0;
+  /** A picture would show what is in a sealed field. */
+  reveals = false;
 
   constructor(options) {
     Object.assign(this, options);
@@ -103,6 +105,7 @@ class Outline {
   }
 
   plainField(field, role) {
+    this.reveals ||= role !== 'password' && !!field.value && roost.isSealed(field);
     if (hasValue(field, role)) return roost.valueOf(field);
     return role === 'button' ? roost.name(field) : `[${roost.isChecked(field) ? 'x' : ' '}]`;
   }
@@ -158,5 +161,10 @@ roost.outline = (number, options) => {
   outline.flush();
   const isCut = outline.room < 0;
   while (outline.room < 0 && outline.lines.length) outline.room += outline.lines.pop().length + 1;
-  return { title: roost.tidy(document.title), text: outline.lines.join('\n'), isCut };
+  return {
+    title: roost.tidy(document.title),
+    text: outline.lines.join('\n'),
+    isCut,
+    reveals: outline.reveals,
+  };
 };

@@ -17,17 +17,16 @@ function isMasked(field) {
   return masked.has(field);
 }
 
-/** A page may copy a secret into a new field, or send back a password that an earlier page took. */
+/** A page may copy a secret into a new field. What an earlier page took may come back, as on going back. */
 function holdsCopy(field) {
   const { value } = field;
   if (typeof value !== 'string' || !value) return false;
-  if (isMasked(field) && !agents.has(field)) return true;
+  const isSecret = () => isMasked(field) || roost.fits(field, 'card_cvc') || roost.fits(field, 'card_number');
+  if (!agents.has(field) && isSecret()) return true;
   return secrets.values().some((secret) => !SHORT.test(secret) && value.includes(secret));
 }
 
 Object.assign(roost, {
-  HIDDEN,
-
   seal(field, secret) {
     numbersBefore ??= new Set(document.documentElement.innerText?.match(NUMBER));
     sealed.add(field);
@@ -51,12 +50,6 @@ Object.assign(roost, {
     const isHidden = roost.isSealed(field) | isMasked(field);
     return value && isHidden ? HIDDEN : roost.tidy(value ?? '');
   },
-
-  /** Whether a picture would show a password that the site itself put in a field. */
-  revealsPassword: () =>
-    [...document.querySelectorAll('input')].some(
-      (field) => field.type !== 'password' && field.value && roost.isSealed(field),
-    ),
 
   /** Whether or not it is shown. */
   allText: () =>

@@ -164,5 +164,4 @@ async fn files(rig: &Rig) {
     rig.browser.until(|pages| pages.downloads.front().map(drop)).await.unwrap();
     assert_eq!(file(&["download"]).await.bytes.len(), 1_500_000);
     assert_eq!(file(&["download", &page["Shown"]]).await.bytes, "%PDF-1.4 shown");
-    std::fs::remove_dir_all(crate::browser::DOWNLOADS).unwrap();
 }

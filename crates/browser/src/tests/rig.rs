@@ -198,6 +198,7 @@ impl Drop for Rig {
     fn drop(&mut self) {
         let _ = Command::new("kill").args(["-KILL", "--", &format!("-{}", self.chromium.id())]).output();
         let _ = self.chromium.wait();
+        let _ = std::fs::remove_dir_all(self.browser.download_folder());
     }
 }
 

@@ -119,7 +119,8 @@ async fn a_code_and_a_card(rig: &Rig) {
     fill(rig, &page["d"], Field::Code, "804519").await.unwrap();
     assert_eq!(rig.snapshot().await.0.matches("= \"[hidden]\"").count(), 6);
     assert!(!rig.run(&["click", &page["Verify"]]).await.contains("d=8"));
-    assert_eq!(rig.web.count("/code?d=8&d=0&d=4&d=5&d=1&d=9"), 1);
+    assert!(!rig.run(&["reload"]).await.contains("d=8"));
+    assert_eq!(rig.web.count("/code?d=8&d=0&d=4&d=5&d=1&d=9"), 2);
 
     let card = "<form method=post action=/charge oninput='preview.innerText = `${n.value.replace(/.{4}/g, `$& `)} code ${c.value}`'>\
         <input name=n aria-label='Card number'><input name=e aria-label=Expiry placeholder='MM / YY'><input name=c aria-label=CVC>\
@@ -152,6 +153,12 @@ async fn a_code_and_a_card(rig: &Rig) {
     );
     click.run.await.unwrap();
     assert_eq!(rig.web.count("n=4000056655665556&e=07%2F31&c=937&m=07&y=31"), 1);
+    // As the site, or the browser's history, would bring it back.
+    assert!(!rig.open("<iframe srcdoc='<input name=cvc value=937>'></iframe>").await.0.contains("\"937"));
+    rig.fails(&["screenshot"], "shows a secret").await;
+    rig.web.serve("/export", &[("content-disposition", "attachment")], "card,4000 0566 5566 5556");
+    rig.fails(&["download", &rig.open("<a href=/export>Export</a>").await["Export"]], "has a secret in it")
+        .await;
 }
 
 async fn what_the_user_types(rig: &Rig) {
