@@ -11,6 +11,8 @@ use rustix::time::{ClockId, Timespec, clock_gettime};
 
 /// It cannot be set, and goes on while the host is suspended.
 const CLOCK: ClockId = ClockId::Boottime;
+/// A renewal may also bring the end nearer.
+const LONGEST_WAIT: Duration = Duration::from_secs(5);
 
 /// The time since the host's boot.
 pub fn now() -> Duration {
@@ -33,7 +35,7 @@ pub fn set_end(lease: &File, end: Duration) -> io::Result<()> {
 pub fn outlast(lease: &File) {
     while let end = end(lease)
         && now() < end
-        && let Ok(end) = Timespec::try_from(end)
+        && let Ok(end) = Timespec::try_from(end.min(now() + LONGEST_WAIT))
     {
         let _ = clock_nanosleep_absolute(CLOCK, &end);
     }

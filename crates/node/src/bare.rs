@@ -32,7 +32,7 @@ impl Bare {
     pub const REST: Duration = Duration::from_millis(200);
 
     pub async fn open(config: Config, backend: Backend) -> Result<Self> {
-        let host = Host::open(config, None).await?;
+        let host = Host::open(config, None, false).await?;
         let defaults = &host.config.defaults;
         let wanted = Wanted { backend, image: host.shelf.find(&defaults.image)?, shape: defaults.shape };
         let (templates, folder) = (Templates::new(Arc::clone(&host)), Folder::create(&host.config.root)?);

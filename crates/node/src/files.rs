@@ -33,6 +33,32 @@ pub fn load<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_slice(&fs::read(path).context(&unreadable)?).context(unreadable)
 }
 
+/// Reads a record that has a `format`, unless that is another.
+pub fn load_format<T: DeserializeOwned>(path: &Path, known: u32) -> Result<T> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    match load::<Versioned>(path)?.format {
+        format if format == known => load(path),
+        newer => Err(roost_wire::Error::failed(format_args!(
+            "{} has format {newer}, and this roost reads {known}",
+            path.display()
+        ))
+        .hint("run the newer roost that wrote it")),
+    }
+}
+
+/// Names a program by its bytes, which are the same on every host that has that build.
+pub fn fingerprint(path: &Path) -> Result<String> {
+    let bytes = fs::read(path).context(format_args!("cannot read {}", path.display()))?;
+    Ok(short_digest(&bytes))
+}
+
+pub fn short_digest(bytes: &[u8]) -> String {
+    hex::encode(&aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes).as_ref()[..8])
+}
+
 /// Removes a file or a folder, if it is there.
 pub fn remove(path: &Path) -> Result<()> {
     let is_folder = path.symlink_metadata().is_ok_and(|found| found.is_dir());

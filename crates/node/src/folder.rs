@@ -9,6 +9,9 @@ use crate::files;
 use crate::jail::Jail;
 use crate::snapshot::Snapshot;
 
+pub const RECORD: &str = "computer.json";
+pub const MOUNTS: &str = "volumes.json";
+
 #[derive(Clone)]
 pub struct Folder(PathBuf);
 
@@ -18,6 +21,10 @@ impl Folder {
         let path = node_root.join("machines").join(roost_wire::random_hex::<8>());
         fs::create_dir_all(&path).context("cannot make the computer's folder")?;
         Ok(Self(path))
+    }
+
+    pub fn at(path: PathBuf) -> Self {
+        Self(path)
     }
 
     pub fn all(node_root: &Path) -> Vec<Self> {
@@ -30,7 +37,7 @@ impl Folder {
     }
 
     pub fn record(&self) -> PathBuf {
-        self.0.join("computer.json")
+        self.0.join(RECORD)
     }
 
     pub fn disk(&self) -> PathBuf {

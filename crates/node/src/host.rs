@@ -20,6 +20,7 @@ use tokio::sync::{Mutex, RwLock};
 
 use crate::backend::{Backend, Firecracker, Gvisor, Qemu};
 use crate::folder::Folder;
+use crate::lease::Lease;
 use crate::machine::Machine;
 use crate::shelf::{Shelf, stock_of};
 use crate::snapshot::{Blueprint, host_boot};
@@ -35,6 +36,8 @@ pub struct Host {
     pub platform: Artifact,
     pub volumes: Volumes,
     pub shelf: Shelf,
+    /// Only in a fleet.
+    pub lease: Option<Lease>,
     /// Where each running machine's listeners are sent.
     gateway: Option<UnixDatagram>,
     backends: Mutex<HashMap<Kind, Arc<dyn Backend>>>,
@@ -54,10 +57,11 @@ pub struct Plan {
     pub kernel: Option<Kernel>,
     /// It will never be saved, and all that it writes must reach its disk.
     pub is_builder: bool,
+    pub is_computer: bool,
 }
 
 impl Host {
-    pub async fn open(config: Config, gateway: Option<UnixDatagram>) -> Result<Arc<Self>> {
+    pub async fn open(config: Config, gateway: Option<UnixDatagram>, is_in_fleet: bool) -> Result<Arc<Self>> {
         blocking(move || {
             fs::DirBuilder::new().recursive(true).mode(0o700).create(config.root.join("images"))?;
             let cache = Cache::open(&config.cache)?;
@@ -65,6 +69,7 @@ impl Host {
                 platform: cache.platform()?,
                 volumes: Volumes::open(&config.root)?,
                 shelf: Shelf::open(&config.root)?,
+                lease: is_in_fleet.then(|| Lease::open(&config.root)).transpose()?,
                 gateway,
                 cache,
                 config,
@@ -77,6 +82,10 @@ impl Host {
             }))
         })
         .await
+    }
+
+    pub fn check_lease(&self) -> Result<()> {
+        self.lease.iter().try_for_each(Lease::check)
     }
 
     pub fn fault(&self, point: &str) -> Result<()> {
@@ -231,6 +240,7 @@ impl Host {
                 },
                 kernel,
                 is_builder: false,
+                is_computer: false,
             })
         })
         .await
@@ -272,6 +282,18 @@ impl Host {
             std::os::unix::fs::symlink(artifact.path(DISK), pinned)?;
         }
         Ok(artifact.id.clone())
+    }
+
+    /// Keeps a disk of another node's from being collected. The cache has it too, if they share that.
+    pub fn pin_if_cached(&self, id: &str) {
+        self.pinned.lock().insert(id.to_owned());
+        let name = id.rsplit_once('-').map_or(id, |(name, _)| name);
+        for folder in files::list(&self.cache.path("")).iter().filter(|folder| folder.starts_with(name)) {
+            let artifact = self.cache.path(folder);
+            if fs::read_to_string(artifact.join("id")).is_ok_and(|built| built == id) {
+                let _ = fs::hard_link(artifact.join(DISK), self.disk_path(id));
+            }
+        }
     }
 
     pub fn disk_path(&self, id: &str) -> PathBuf {

@@ -5,15 +5,19 @@
 
 mod backend;
 mod bare;
+mod bundles;
 mod computer;
 mod disk;
+mod export;
 mod fault;
 mod files;
+mod fleet;
 mod folder;
 mod folders;
 mod host;
 mod housekeeping;
 pub mod jail;
+mod lease;
 mod machine;
 mod pool;
 mod pressure;

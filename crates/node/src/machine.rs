@@ -17,6 +17,7 @@ use crate::backend::{Backend, Launch, Link, Origin};
 use crate::folder::Folder;
 use crate::host::{Host, Plan};
 use crate::jail::{Jail, network};
+use crate::lease::Lease;
 use crate::snapshot::{Blueprint, Snapshot};
 use crate::{blocking, disk, files};
 
@@ -48,7 +49,12 @@ impl Machine {
     ) -> Result<Self> {
         files::remove(folder.snapshot().path())?;
         let kernel_args = host.config.kernel_args.clone();
-        let origin = Origin::Boot { kernel: plan.kernel, kernel_args, is_builder: plan.is_builder };
+        let origin = Origin::Boot {
+            kernel: plan.kernel,
+            kernel_args,
+            is_builder: plan.is_builder,
+            is_computer: plan.is_computer,
+        };
         Self::launch(host, backend, folder, plan.blueprint, origin, patience).await
     }
 
@@ -130,6 +136,8 @@ impl Machine {
             deadline,
         });
         host.fault("start-jail")?;
+        let needs_lease = !matches!(launch.origin, Origin::Boot { is_computer: false, .. });
+        let lease = host.lease.as_ref().filter(|_| needs_lease).map(Lease::for_keeper).transpose()?;
         let (furnisher, launched) = (Arc::clone(&backend), Arc::clone(&launch));
         let turn = Arc::clone(&host.starts).read_owned().await;
         let jail = blocking(move || {
@@ -138,7 +146,7 @@ impl Machine {
             folder.evict()?;
             fs::create_dir(folder.outbox())?;
             let console = File::options().create(true).append(true).open(folder.console())?;
-            Jail::start(folder.path(), &keeper, console, launched.blueprint.shape, |site| {
+            Jail::start(folder.path(), &keeper, console, launched.blueprint.shape, lease, |site| {
                 furnisher.furnish(&launched, site)
             })
         })
@@ -311,6 +319,21 @@ impl Machine {
             folder.snapshot().share(&copy)?;
             copy.take_disk(&folder.disk())?;
             if is_mapped { Ok(()) } else { files::remove(folder.snapshot().path()) }
+        })
+        .await
+    }
+
+    pub fn is_vm(&self) -> bool {
+        self.backend.traits().is_vm
+    }
+
+    /// Copies the disk and keeps the channel. The disk may be frozen until the guest is activated.
+    pub async fn copy_disk(&self, to: Snapshot) -> Result<()> {
+        self.ask::<()>(Request::Quiesce, FLUSH_DEADLINE).await?;
+        let (disk, is_frozen) = (self.folder.disk(), self.is_vm());
+        self.on_backend(move |backend, jail| match is_frozen {
+            true => to.take_disk(&disk),
+            false => backend.pause(jail).and_then(|()| to.take_disk(&disk)).and(backend.resume(jail)),
         })
         .await
     }

@@ -1,5 +1,6 @@
 //! Admission by memory. roost decides who gives up memory, well before the host's OOM killer would.
 
+use std::collections::HashSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
@@ -47,12 +48,20 @@ pub fn check_fits(shape: Shape) -> Result<()> {
 
 impl Node {
     /// How much more memory computers may take. Below zero, some must give theirs up.
-    fn headroom(&self) -> i64 {
+    pub(crate) fn headroom(&self) -> i64 {
         let kept_for_host = (meminfo("MemTotal:") / 16).clamp(192 * MIB, 4 * GIB);
         let mut headroom = meminfo("MemAvailable:") as i64 - kept_for_host as i64;
         if let Some(limit) = self.host.config.memory_limit {
+            let at_rest: HashSet<_> = self
+                .computers
+                .lock()
+                .values()
+                .filter(|c| !c.is_awake())
+                .map(|c| c.folder.path().to_owned())
+                .collect();
             let held: u64 = Folder::all(&self.host.config.root)
                 .iter()
+                .filter(|folder| !at_rest.contains(folder.path()))
                 .map(|folder| Cgroup::memory_held(folder.path()))
                 .sum();
             headroom = headroom.min(limit as i64 - held as i64);
@@ -60,9 +69,13 @@ impl Node {
         headroom - self.promised.load(Ordering::Relaxed) as i64
     }
 
-    /// Whether there is memory and space to spare for the pool.
+    pub(crate) fn memory_size(&self) -> u64 {
+        meminfo("MemTotal:").min(self.host.config.memory_limit.unwrap_or(u64::MAX))
+    }
+
+    /// Whether the pool may have more machines.
     pub(crate) fn has_room(&self) -> bool {
-        self.headroom() > 512 * MIB as i64 && self.host.check_space(0).is_ok()
+        self.headroom() > 512 * MIB as i64 && self.host.check_space(0).and(self.host.check_lease()).is_ok()
     }
 
     pub(crate) async fn admit(&self, memory: u64) -> Result<Promise<'_>> {

@@ -49,6 +49,13 @@ impl Node {
         reserves.swap_remove(at).take()
     }
 
+    pub(crate) async fn drain_pools(&self) {
+        if let Some(pool) = self.pool.get() {
+            pool.drain().await;
+        }
+        self.release_reserves(|_| true).await;
+    }
+
     /// A machine that is still starting is discarded once it has.
     pub(crate) async fn release_reserves(&self, is_unwanted: impl Fn(&Wanted) -> bool) {
         let unwanted: Vec<_> =

@@ -13,10 +13,11 @@ use roost_wire::channel::{self, Stream};
 
 use roost_wire::{Error, Result};
 use tokio::net::{UnixDatagram, UnixStream};
-use tokio::sync::broadcast;
+use tokio::sync::{RwLock, broadcast};
 use tokio_util::sync::CancellationToken;
 
-use crate::computer::{GRACE, Handle, Order, Record, Source, State, Visit};
+use crate::computer::{GRACE, Handle, Order, Record, Source, Visit};
+use crate::fleet::Member;
 use crate::folder::Folder;
 use crate::host::Host;
 use crate::pool::Pool;
@@ -25,38 +26,55 @@ use crate::template::{Templates, Wanted};
 use crate::{Config, blocking};
 
 /// How many computers are started or saved at once when many are asked for together.
-const AT_ONCE: usize = 4;
+pub const AT_ONCE: usize = 4;
 
 pub struct Node {
     pub(crate) host: Arc<Host>,
     pub(crate) templates: Templates,
     pub(crate) pool: OnceLock<Pool>,
+    /// The version of the pool's backend, to be had without waiting for another backend's build.
+    pub(crate) vmm: OnceLock<String>,
     pub(crate) reserves: Mutex<Vec<Arc<Pool>>>,
 
     /// Memory promised to computers that are still starting.
     pub(crate) promised: AtomicU64,
     pub(crate) computers: Mutex<HashMap<String, Handle>>,
     deletions: broadcast::Sender<String>,
+    pub(crate) member: Option<Member>,
+    /// Held for reading while layers are fetched that nothing names yet.
+    pub(crate) arrivals: RwLock<()>,
     pub(crate) closing: CancellationToken,
 }
 
 impl Node {
     /// Takes back the computers of an earlier run, and removes whatever else it left.
     pub async fn open(config: Config, gateway: Option<UnixDatagram>) -> Result<Arc<Self>> {
-        let host = Host::open(config, gateway).await?;
+        Self::on(Host::open(config, gateway, false).await?).await
+    }
+
+    /// Like [`Self::open`], but computers run only under a lease, and all is kept in the fleet's bucket.
+    pub async fn open_in_fleet(config: Config, gateway: Option<UnixDatagram>) -> Result<Arc<Self>> {
+        Self::on(Host::open(config, gateway, true).await?).await
+    }
+
+    async fn on(host: Arc<Host>) -> Result<Arc<Self>> {
         let (owned, garbage): (Vec<_>, Vec<_>) =
             Folder::all(&host.config.root).into_iter().partition(|f| f.record().exists());
         // All are read before any is touched, so that a home of a newer release is refused whole.
         let records = owned.iter().map(Record::load).collect::<Result<Vec<_>>>()?;
+        let member = host.lease.as_ref().map(|_| Member::open(&host.config.root)).transpose()?;
         blocking(move || garbage.iter().try_for_each(Folder::delete)).await?;
         let node = Arc::new(Self {
             templates: Templates::new(Arc::clone(&host)),
             host,
             pool: OnceLock::new(),
+            vmm: OnceLock::new(),
             reserves: Mutex::default(),
             promised: AtomicU64::new(0),
             computers: Mutex::default(),
             deletions: broadcast::Sender::new(1024),
+            member,
+            arrivals: RwLock::default(),
             closing: CancellationToken::new(),
         });
         for (folder, record) in owned.into_iter().zip(records) {
@@ -89,6 +107,7 @@ impl Node {
             };
             match proof.await {
                 Ok(()) => {
+                    let _ = self.vmm.set(self.host.backend(backend).await?.version().to_owned());
                     self.pool.get_or_init(|| pool);
                     let node = Arc::clone(self);
                     tokio::spawn(async move { node.closing.run_until_cancelled(node.tend()).await });
@@ -118,7 +137,13 @@ impl Node {
             pool.refill(&self.templates, || self.has_room(), || self.promised.load(Ordering::Relaxed) > 0)
                 .await;
         };
-        tokio::join!(refill, self.watch_memory(), self.watch_space(), self.keep_house());
+        tokio::join!(
+            refill,
+            self.watch_memory(),
+            self.watch_space(),
+            self.keep_house(),
+            Box::pin(self.belong())
+        );
     }
 
     /// Answers the server until it hangs up.
@@ -130,8 +155,8 @@ impl Node {
     /// Removes the pool, and leaves every computer as it is.
     pub async fn close(&self) -> Result<()> {
         self.closing.cancel();
-        for builder in self.all().into_iter().filter(|computer| computer.view().record.is_builder) {
-            let _ = builder.order(Order::Remove).await;
+        for passing in self.all().into_iter().filter(|computer| computer.view().record.is_passing()) {
+            let _ = passing.order(Order::Remove).await;
         }
         let owned: Vec<_> = self.all().into_iter().map(|computer| computer.folder).collect();
         let root = self.host.config.root.clone();
@@ -148,11 +173,7 @@ impl Node {
     pub async fn go_down(&self) -> Result<()> {
         self.close().await?;
         let put_away = async |computer: Handle| {
-            let why = || "roost went down, and its memory could not be saved".to_owned();
-            if computer.order(Order::Sleep(GRACE)).await.is_err() && computer.state() == State::Running {
-                computer.order(Order::Stop(Some(why()))).await?;
-            }
-            computer.order(Order::Yield(State::Frozen, why())).await
+            computer.put_away(Order::Sleep(GRACE), "roost went down, and its memory could not be saved").await
         };
         let outcomes: Vec<_> =
             stream::iter(self.all()).map(put_away).buffer_unordered(AT_ONCE).collect().await;
@@ -198,17 +219,16 @@ impl Node {
             Request::Info => tx.reply(self.info()).await,
             Request::List => {
                 for computer in self.all() {
-                    tx.reply(Ok(Some(computer.view().computer))).await;
+                    tx.reply(Ok(Some(computer.shown()))).await;
                 }
                 tx.reply(Ok(None::<Computer>)).await;
             }
             Request::Describe { ids } => {
                 let known = ids.iter().filter_map(|id| self.computers.lock().get(id).cloned());
-                tx.reply(Ok(known.map(|computer| computer.view().computer).collect::<Vec<_>>())).await;
+                tx.reply(Ok(known.map(|computer| computer.shown()).collect::<Vec<_>>())).await;
             }
-            Request::Export | Request::Fleet(_) => {
-                tx.reply::<()>(Err(Error::invalid("this node cannot do that"))).await
-            }
+            Request::Export => tx.reply(Box::pin(self.export(tx)).await).await,
+            Request::Fleet(order) => Box::pin(self.answer_fleet(order, stream)).await,
             Request::Create { new, image, changes, env, volumes } => {
                 tx.reply(self.create(new, image, changes, env, volumes).await).await
             }

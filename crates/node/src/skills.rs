@@ -34,7 +34,7 @@ fn description(folder: &Path) -> Result<String> {
 }
 
 impl Host {
-    fn added_skills(&self) -> PathBuf {
+    pub fn added_skills(&self) -> PathBuf {
         self.config.root.join("skills")
     }
 
@@ -130,11 +130,8 @@ impl Node {
     /// A template holds its drives, so new skills need new templates and a new pool.
     pub(crate) async fn restock(&self) -> Result<()> {
         let host = Arc::clone(&self.host);
-        if self.templates.expect_skills(blocking(move || host.skills_disk()).await?)
-            && let Some(pool) = self.pool.get()
-        {
-            pool.drain().await;
-            self.release_reserves(|_| true).await;
+        if self.templates.expect_skills(blocking(move || host.skills_disk()).await?) {
+            self.drain_pools().await;
         }
         Ok(())
     }

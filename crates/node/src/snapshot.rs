@@ -46,6 +46,17 @@ pub fn host_boot() -> String {
     fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default()
 }
 
+/// Memory resumes only on a processor with the same features.
+pub fn processor() -> String {
+    static KNOWN: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| {
+        let described = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+        let features =
+            described.lines().find(|line| line.starts_with("flags") || line.starts_with("Features"));
+        files::short_digest(features.unwrap_or_default().as_bytes())
+    });
+    KNOWN.clone()
+}
+
 impl Snapshot {
     pub fn at(path: PathBuf) -> Self {
         Self(path)
@@ -101,13 +112,24 @@ impl Snapshot {
         files::load(&self.0.join(MANIFEST))
     }
 
-    /// Checks that the snapshot is whole, and unpacks it if it was compressed.
-    pub fn ready(&self) -> Result<Blueprint> {
+    fn trusted_manifest(&self) -> Result<Manifest> {
         if fs::read_to_string(self.0.join(UNSYNCED)).is_ok_and(|boot| boot != host_boot()) {
             return Err(Error::failed("the host went down before the saved memory was on its disk"));
         }
-        let Manifest { blueprint, lengths } =
-            self.manifest().map_err(|_| Error::failed("the saved memory is gone"))?;
+        self.manifest().map_err(|_| Error::failed("the saved memory is gone"))
+    }
+
+    /// The names of what a copy of the memory needs.
+    pub fn files(&self) -> Result<Vec<String>> {
+        let stored = |name: String| {
+            Some(format!("{name}.zst")).filter(|packed| self.0.join(packed).exists()).unwrap_or(name)
+        };
+        Ok(self.trusted_manifest()?.lengths.into_keys().map(stored).chain([MANIFEST.to_owned()]).collect())
+    }
+
+    /// Checks that the snapshot is whole, and unpacks it if it was compressed.
+    pub fn ready(&self) -> Result<Blueprint> {
+        let Manifest { blueprint, lengths } = self.trusted_manifest()?;
         for (name, length) in lengths {
             let (plain, packed) = (self.0.join(&name), self.0.join(format!("{name}.zst")));
             if packed.exists() {

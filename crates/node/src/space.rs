@@ -19,7 +19,7 @@ const ALLOWANCE: u64 = 32 * MIB;
 
 impl Host {
     /// How much is free, and how much should be.
-    fn space(&self) -> Result<(u64, u64)> {
+    pub fn space(&self) -> Result<(u64, u64)> {
         let space = rustix::fs::statvfs(&self.config.root)?;
         Ok((space.f_bavail * space.f_frsize, space_kept_free(space.f_blocks * space.f_frsize)))
     }

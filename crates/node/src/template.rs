@@ -15,7 +15,7 @@ use tokio::sync::{OnceCell, Semaphore};
 use crate::folder::Folder;
 use crate::host::{Host, Plan};
 use crate::machine::Machine;
-use crate::snapshot::{Blueprint, Snapshot};
+use crate::snapshot::{Blueprint, Snapshot, processor};
 use crate::{blocking, disk, files};
 
 /// What a create asks for.
@@ -66,6 +66,17 @@ impl Templates {
             self.known.lock().values().for_each(|known| known.templates.lock().clear());
         }
         is_new
+    }
+
+    /// Those that are known to be there, by image.
+    pub fn ready(&self) -> Vec<(String, Shape)> {
+        let mut ready = Vec::new();
+        for (image, known) in self.known.lock().iter() {
+            let templates = known.templates.lock();
+            let built = templates.iter().filter(|(_, slot)| matches!(slot.get(), Some(Ok(_))));
+            ready.extend(built.map(|((_, shape), _)| (image.clone(), *shape)));
+        }
+        ready
     }
 
     pub fn forget(&self, image: &str) {
@@ -203,9 +214,5 @@ impl Templates {
 
 /// A restored guest also depends on the host's processor, which may change between two boots.
 fn name(blueprint: &Blueprint) -> Result<String> {
-    let described = fs::read_to_string("/proc/cpuinfo")?;
-    let features = described.lines().find(|line| line.starts_with("flags") || line.starts_with("Features"));
-    let digest =
-        aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &serde_json::to_vec(&(blueprint, features))?);
-    Ok(hex::encode(&digest.as_ref()[..8]))
+    Ok(files::short_digest(&serde_json::to_vec(&(blueprint, processor()))?))
 }

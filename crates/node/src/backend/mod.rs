@@ -37,6 +37,8 @@ pub enum Origin {
         kernel: Option<Kernel>,
         kernel_args: String,
         is_builder: bool,
+        /// A template or a probe is nobody's computer, and needs no lease.
+        is_computer: bool,
     },
     /// From the folder's snapshot.
     Restore,

@@ -32,7 +32,12 @@ pub struct Qemu {
 impl Qemu {
     pub fn new(cache: &Cache, kvm: bool) -> Result<Self> {
         let build = cache.qemu()?;
-        let version = format!("{} {}", build.id, if kvm { "on KVM" } else { "emulated" });
+        let program = build.path(&format!("tree/usr/bin/qemu-system-{}", std::env::consts::ARCH));
+        let version = format!(
+            "qemu {} {}",
+            crate::files::fingerprint(&program)?,
+            if kvm { "on KVM" } else { "emulated" }
+        );
         Ok(Self { build, kvm, version })
     }
 

@@ -13,7 +13,16 @@ use crate::{blocking, disk, files};
 const MAX_CHECKPOINTS: usize = 100;
 
 impl Driver {
+    fn check_copyable(&self) -> Result<()> {
+        if self.record.is_browser() {
+            Err(Error::conflict("a leased browser cannot be copied"))
+        } else {
+            Ok(())
+        }
+    }
+
     pub async fn copy(&mut self, to: Snapshot, with_memory: bool) -> Result<()> {
+        self.check_copyable()?;
         self.wake().await?;
         self.node
             .host
@@ -23,6 +32,7 @@ impl Driver {
     }
 
     pub async fn keep(&mut self, to: Snapshot, with_memory: bool) -> Result<()> {
+        self.check_copyable()?;
         let (state, folder) = (self.record.state, self.folder.clone());
         if state == State::Running {
             return self.copy(to, with_memory).await;
@@ -80,6 +90,7 @@ impl Driver {
     /// Copies first, so that a failure leaves the computer as it was.
     pub async fn roll_back(&mut self, label: &str) -> Result<()> {
         let checkpoint = self.find_checkpoint(label)?;
+        self.node.host.check_lease()?;
         self.node.host.check_space(files::allocated(&checkpoint.disk()))?;
         let draft = Snapshot::at(self.folder.scratch());
         let copy = draft.clone();

@@ -1,9 +1,11 @@
 //! The task that owns a computer: it takes orders and events, and runs the state machine.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use roost_api::computer::{Changes, Computer, OnIdle, Size, Step};
+use roost_api::node::fleet::Thing;
 use roost_wire::{Context, Error, Result};
 use tokio::sync::{mpsc, watch};
 use tokio::time::Instant;
@@ -13,6 +15,7 @@ use super::state::{Event, State, decide};
 use super::{GRACE, Handle, Order, Record, Reply, Source, Usage, View};
 use crate::folder::Folder;
 use crate::jail::Cgroup;
+use crate::lease::Lease;
 use crate::machine::Machine;
 use crate::service::Node;
 use crate::snapshot::Snapshot;
@@ -37,6 +40,7 @@ pub struct Driver {
     view: watch::Sender<View>,
     pub usage: watch::Sender<Usage>,
     pub doomed: CancellationToken,
+    is_leaving: Arc<AtomicBool>,
 }
 
 impl Driver {
@@ -52,6 +56,7 @@ impl Driver {
             view: views,
             usage: usage.clone(),
             doomed: doomed.clone(),
+            is_leaving: Arc::default(),
         };
         let driver = Self {
             node: Arc::clone(node),
@@ -69,6 +74,7 @@ impl Driver {
             view,
             usage,
             doomed,
+            is_leaving: Arc::clone(&handle.is_leaving),
         };
         tokio::spawn(driver.run(inbox));
         handle
@@ -83,7 +89,9 @@ impl Driver {
             tokio::select! {
                 biased;
                 event = trouble(self.machine.as_ref(), self.record.state) => {
-                    if event == Event::Died {
+                    if event == Event::Died && self.node.host.lease.as_ref().is_some_and(Lease::has_ended) {
+                        self.lost("its node was cut off from the fleet");
+                    } else if event == Event::Died {
                         self.lost(format_args!("it ended unexpectedly: {}", self.folder.last_words()));
                     }
                     let outcome = self.drive(event).await;
@@ -150,8 +158,24 @@ impl Driver {
     }
 
     async fn carry_out(&mut self, order: Order) -> Result<()> {
+        let is_the_nodes = matches!(
+            order,
+            Order::Park(_) | Order::Yield(..) | Order::Stop(Some(_)) | Order::Gather(..) | Order::Remove
+        );
+        if self.is_leaving.load(Ordering::Relaxed) && !is_the_nodes {
+            return Err(super::leaving());
+        }
         match order {
             Order::Wake => self.wake().await,
+            Order::Park(grace) => self.sleep(grace).await,
+            Order::Unpark if self.put_to_sleep_by_user || self.record.boot.is_none() => Ok(()),
+            Order::Unpark => self.wake().await,
+            Order::Gather(purpose, reply) => {
+                if let Some(gathered) = self.gather(purpose).await? {
+                    let _ = reply.send(gathered);
+                }
+                Ok(())
+            }
             Order::Sleep(grace) => {
                 self.put_to_sleep_by_user = true;
                 let slept = self.sleep(grace).await;
@@ -190,6 +214,7 @@ impl Driver {
         let (node, snapshot, memory) =
             (Arc::clone(&self.node), self.folder.snapshot(), self.record.spec.shape.memory);
         let admit = async {
+            node.host.check_lease()?;
             if matches!(state, State::Running | State::Frozen) {
                 return Ok(None);
             }
@@ -200,6 +225,11 @@ impl Driver {
             Err(refusal) if state == State::New => return self.drive(Event::Remove).await.and(Err(refusal)),
             admitted => admitted?,
         };
+        if self.node.member.is_some() {
+            for mount in self.folder.mounts().unwrap_or_default() {
+                self.node.note_change(Thing::Volume(mount.volume), true);
+            }
+        }
         self.put_to_sleep_by_user = false;
         self.usage.send_modify(|usage| usage.last_ended = Instant::now());
         match self.drive(Event::Wake).await {
@@ -209,6 +239,9 @@ impl Driver {
     }
 
     async fn sleep(&mut self, grace: Duration) -> Result<()> {
+        if self.record.is_browser() {
+            return self.drive(Event::Remove).await.inspect(|()| self.node.forget(&self.record.id, true));
+        }
         self.grace = grace;
         if self.record.state == State::Running {
             self.node.host.check_space(Cgroup::memory_held(self.folder.path()))?;
@@ -286,7 +319,7 @@ impl Driver {
 
     pub async fn store_as(&mut self, state: State) -> Result<()> {
         let (record, path) = (Record { state, ..self.record.clone() }, self.folder.record());
-        if self.stored.as_ref() != Some(&record) && !record.is_builder {
+        if self.stored.as_ref() != Some(&record) && !record.is_passing() {
             self.node.host.fault("store")?;
             self.stored = Some(
                 blocking(move || files::store(&path, &record).map(|()| record))
@@ -298,7 +331,7 @@ impl Driver {
     }
 
     pub fn lost(&mut self, why: impl std::fmt::Display) {
-        let note = self.record.note.insert(format!("its processes were lost, and its files kept: {why}"));
+        let note = self.record.note.insert(super::lost(why));
         tracing::warn!("{}: {note:?}", self.record.name);
     }
 
@@ -309,6 +342,7 @@ impl Driver {
             put_to_sleep_by_user: self.put_to_sleep_by_user,
             ..describe(&self.record, &self.folder, self.timeline.clone())
         });
+        self.node.note_state(&self.record);
     }
 }
 

@@ -49,7 +49,7 @@ impl Driver {
         .map(|()| Event::Succeeded)
     }
 
-    fn machine(&mut self) -> Result<&mut Machine> {
+    pub fn machine(&mut self) -> Result<&mut Machine> {
         self.machine.as_mut().ok_or_else(|| Error::failed("the computer was no longer running"))
     }
 
@@ -102,7 +102,7 @@ impl Driver {
         let base = self.record.blueprint.as_ref().and_then(|last| last.disks.first().cloned());
         let image = Stack { base: base.or(self.record.image.base.clone()), ..self.record.image.clone() };
         let plan = host.plan(&*backend, image.clone(), self.record.spec.shape).await?;
-        let plan = Plan { is_builder: self.record.is_builder, ..plan };
+        let plan = Plan { is_builder: self.record.is_builder, is_computer: true, ..plan };
         let is_new = new_disk.is_some();
         if let Some(original) = new_disk {
             let (path, blueprint) = (self.folder.disk(), plan.blueprint.clone());
@@ -150,7 +150,7 @@ impl Driver {
         self.activate().await.inspect(|_| self.timeline.push(Step::new("identity", started.elapsed())))
     }
 
-    async fn activate(&mut self) -> Result<BootTimes> {
+    pub async fn activate(&mut self) -> Result<BootTimes> {
         let token = self.record.boot.get_or_insert_with(Boot::mint).token.clone();
         let (Record { id, name, defaults, .. }, was_online) = (self.record.clone(), self.is_online);
         let machine = &*self.machine()?;

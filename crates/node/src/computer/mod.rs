@@ -3,18 +3,20 @@
 mod checkpoints;
 mod driver;
 mod effects;
+mod gather;
 mod record;
 mod state;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use roost_api::computer::{Changes, Computer};
 use roost_api::node::Reach;
 use roost_wire::channel::Channel;
 
-use roost_wire::{Error, Result};
+use roost_wire::{Error, Kind, Result};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -22,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 use self::driver::Driver;
 pub use self::record::Record;
 pub use self::state::State;
+use crate::bundles::{Gathered, Purpose};
 use crate::folder::Folder;
 use crate::jail::Jail;
 use crate::machine::Machine;
@@ -46,6 +49,10 @@ pub enum Order {
     /// Asked for by the user, so commands that are cut off wait for the next wake. Those younger
     /// than this may finish first.
     Sleep(Duration),
+    /// A sleep that the node wants, from which any use wakes the computer.
+    Park(Duration),
+    /// Wakes it, if nothing has happened to it since it was parked.
+    Unpark,
     /// Gives up memory or disk space: sleeps if running, else stops. The text says why.
     Yield(State, String),
     /// With the reason, unless the user asked.
@@ -62,6 +69,8 @@ pub enum Order {
     Checkpoint(String),
     Rollback(String),
     RemoveCheckpoint(String),
+    /// Sends nothing for a computer that is never copied.
+    Gather(Purpose, oneshot::Sender<Gathered>),
     /// Runs the work between two transitions, unless the computer is no longer asleep.
     WhileAsleep(Box<dyn FnOnce() -> Result<()> + Send>),
 }
@@ -108,6 +117,7 @@ pub struct Handle {
     view: watch::Receiver<View>,
     usage: watch::Sender<Usage>,
     doomed: CancellationToken,
+    is_leaving: Arc<AtomicBool>,
 }
 
 impl Handle {
@@ -126,6 +136,32 @@ impl Handle {
 
     pub fn view(&self) -> View {
         View { channel: None, ..self.view.borrow().clone() }
+    }
+
+    pub fn shown(&self) -> Computer {
+        self.view.borrow().computer.clone()
+    }
+
+    /// Whether it may have processes.
+    pub fn is_awake(&self) -> bool {
+        !matches!(self.state(), State::Asleep | State::Stopped | State::Failed)
+    }
+
+    /// One that is leaving for another node refuses to change, and does not say that it was removed.
+    pub fn set_leaving(&self, is_leaving: bool) {
+        self.is_leaving.store(is_leaving, Ordering::Relaxed);
+    }
+
+    fn gone(&self) -> Error {
+        if self.is_leaving.load(Ordering::Relaxed) { leaving() } else { removed() }
+    }
+
+    /// Leaves no process: what `sleep` cannot save is stopped.
+    pub async fn put_away(&self, sleep: Order, why: &str) -> Result<()> {
+        if self.order(sleep).await.is_err() && self.state() == State::Running {
+            self.order(Order::Stop(Some(why.to_owned()))).await?;
+        }
+        self.order(Order::Yield(State::Frozen, why.to_owned())).await
     }
 
     pub fn state(&self) -> State {
@@ -153,8 +189,8 @@ impl Handle {
 
     async fn send(&self, order: Order) -> Result<Option<Visit>> {
         let (reply, answer) = oneshot::channel();
-        self.orders.send((order, reply)).map_err(|_| removed())?;
-        answer.await.map_err(|_| removed())?
+        self.orders.send((order, reply)).map_err(|_| self.gone())?;
+        answer.await.map_err(|_| self.gone())?
     }
 
     pub async fn visit(&self, reach: &Reach) -> Result<Visit> {
@@ -165,13 +201,17 @@ impl Handle {
         loop {
             let (visit, waits) = {
                 let view = views.borrow_and_update();
+                // Whether its boot goes on is for the next node to say.
+                if self.is_leaving.load(Ordering::Relaxed) {
+                    return Err(leaving());
+                }
                 if is_over(view.record.boot.as_ref().map(|boot| &boot.id)) {
                     return Err(over());
                 }
                 (view.visit(&self.usage), view.put_to_sleep_by_user && matches!(reach, Reach::Await(_)))
             };
             let visit = match visit {
-                None if waits => views.changed().await.map(|()| None).map_err(|_| removed())?,
+                None if waits => views.changed().await.map(|()| None).map_err(|_| self.gone())?,
                 // A passing state says nothing yet about whether this boot goes on.
                 None if !matches!(reach, Reach::Any) && self.state().effect().is_some() => {
                     let _ = tokio::time::timeout(Duration::from_secs(1), views.changed()).await;
@@ -183,7 +223,7 @@ impl Handle {
             match visit {
                 Some(visit) if is_over(Some(&visit.boot)) => return Err(over()),
                 Some(visit) => return Ok(visit),
-                None if self.orders.is_closed() => return Err(removed()),
+                None if self.orders.is_closed() => return Err(self.gone()),
                 None => {}
             }
         }
@@ -196,6 +236,15 @@ impl View {
         usage.send_modify(|usage| (usage.users, usage.last_began) = (usage.users + 1, Instant::now()));
         Some(Visit { channel, boot, in_use: InUse(usage.clone()) })
     }
+}
+
+/// A computer's note.
+pub fn lost(why: impl std::fmt::Display) -> String {
+    format!("its processes were lost, and its files kept: {why}")
+}
+
+fn leaving() -> Error {
+    Error::new(Kind::Disconnected, "the computer is moving to another node").hint("try again in a moment")
 }
 
 fn removed() -> Error {

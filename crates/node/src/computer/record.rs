@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use roost_api::computer::{Backend, Spec};
 use roost_api::image::Stack;
-use roost_api::node::Named;
+use roost_api::node::{BROWSER_IMAGE, Named};
+use roost_wire::Result;
 use roost_wire::guest::Defaults;
-use roost_wire::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::state::State;
@@ -24,7 +24,6 @@ pub struct Record {
     pub backend: Backend,
     pub spec: Spec,
     pub image: Stack,
-    /// A builder's record is never stored, so a restart removes it.
     #[serde(skip)]
     pub is_builder: bool,
     #[serde(default)]
@@ -82,18 +81,21 @@ impl Record {
     }
 
     pub fn load(folder: &Folder) -> Result<Self> {
-        #[derive(Deserialize)]
-        struct Versioned {
-            format: u32,
-        }
-        let path = folder.record();
-        match files::load::<Versioned>(&path)?.format {
-            FORMAT => files::load(&path),
-            newer => Err(Error::failed(format_args!(
-                "{} has format {newer}, and this roost reads {FORMAT}",
-                path.display()
-            ))
-            .hint("run the newer roost that wrote it")),
-        }
+        files::load_format(&folder.record(), FORMAT)
+    }
+
+    /// It holds its user's cookies, so neither its memory nor its disk is ever copied.
+    pub fn is_browser(&self) -> bool {
+        self.image.stock == BROWSER_IMAGE
+    }
+
+    /// Its record is never stored, so a restart removes it.
+    pub fn is_passing(&self) -> bool {
+        self.is_builder || self.is_browser()
+    }
+
+    /// For a copy that has only the disk.
+    pub fn stop(&mut self, note: String) {
+        (self.state, self.boot, self.note) = (State::Stopped, None, Some(note));
     }
 }

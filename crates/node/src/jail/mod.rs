@@ -78,6 +78,7 @@ impl Jail {
         keeper: &Path,
         console: File,
         shape: Shape,
+        lease: Option<File>,
         furnish: impl FnOnce(&mut Site) -> Result<Program> + Send,
     ) -> Result<Self> {
         let lock = OwnedFd::from(File::create(folder.join(LOCK))?);
@@ -102,7 +103,7 @@ impl Jail {
                 stdout_is_channel,
                 covers,
                 lock: lock_number,
-                lease: None,
+                lease: lease.as_ref().map(AsRawFd::as_raw_fd),
                 cgroups: numbers(&cgroups),
                 held: numbers(&held),
             };
@@ -118,7 +119,8 @@ impl Jail {
                 .stdin(stdin)
                 .stdout(stdout)
                 .stderr(console);
-            command.preserved_fds([lock].into_iter().chain(cgroups).chain(held).chain(inherits).collect());
+            let own = [lock].into_iter().chain(lease.map(OwnedFd::from));
+            command.preserved_fds(own.chain(cgroups).chain(held).chain(inherits).collect());
             let pid = Pid::from_child(&command.spawn().context("cannot start the keeper")?);
             Ok(Self {
                 keeper: rustix::process::pidfd_open(pid, PidfdFlags::empty())?,

@@ -28,7 +28,7 @@ use crate::{disk, files};
 /// Each is a drive of a VM. Further steps go on from a copy of the top one.
 pub const MAX_LAYERS: usize = 2;
 
-const RECORD: &str = "image.json";
+pub const RECORD: &str = "image.json";
 const SAVED: &str = "saved";
 /// The start of the name of whatever is on its way out.
 const DOOMED: &str = "doomed-";
@@ -148,6 +148,14 @@ impl Shelf {
         fs::rename(draft, self.images.join(id))?;
         files::sync_parent(&self.images.join(id))?;
         Ok(stack)
+    }
+
+    /// Moves in the folder of an image that was made on another node.
+    pub fn adopt(&self, id: &str, draft: &Path) -> Result<()> {
+        let (folder, _turn) = (self.images.join(id), self.turn.lock());
+        files::remove(&folder)?;
+        fs::rename(draft, &folder)?;
+        Ok(files::sync_parent(&folder)?)
     }
 
     /// Its files stay until the next sweep.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use roost_api::computer::{Backend, Changes, Computer, Spec};
 use roost_api::image::{self, Settings, Stack, Stock};
 use roost_api::node::Named;
+use roost_api::node::fleet::Thing;
 use roost_images::{Image, Init};
 use roost_wire::channel::Sender;
 
@@ -21,6 +22,13 @@ use crate::template::Wanted;
 
 impl Node {
     pub(crate) async fn answer_about_images(self: &Arc<Self>, order: image::Order, tx: &Sender) {
+        let changed = match &order {
+            image::Order::Commit { id, .. }
+            | image::Order::Snapshot { id, .. }
+            | image::Order::Finish { id, .. } => vec![id.clone()],
+            image::Order::Remove(ids) => ids.clone(),
+            _ => Vec::new(),
+        };
         match order {
             image::Order::Stock => {
                 let cache = &self.host.cache;
@@ -41,6 +49,7 @@ impl Node {
             }
             image::Order::Remove(ids) => tx.reply(self.remove_images(ids).await).await,
         }
+        changed.into_iter().for_each(|id| self.note_change(Thing::Image(id), false));
     }
 
     /// The backend and size of a new computer, where `usual` is the backend of most.
@@ -141,7 +150,7 @@ impl Node {
         self.templates.get(&wanted).await.map(|template| (stack, template.err()))
     }
 
-    async fn remove_images(self: &Arc<Self>, ids: Vec<String>) -> Result<()> {
+    pub(crate) async fn remove_images(self: &Arc<Self>, ids: Vec<String>) -> Result<()> {
         ids.iter().for_each(|id| self.templates.forget(id));
         self.release_reserves(|wanted| wanted.image.id.as_ref().is_some_and(|id| ids.contains(id))).await;
         self.on_shelf(move |shelf| ids.iter().try_for_each(|id| shelf.remove(id))).await?;
@@ -164,7 +173,7 @@ impl Node {
     }
 
     pub(crate) async fn sweep_shelf(self: &Arc<Self>) -> Result<()> {
-        let node = Arc::clone(self);
+        let (node, Ok(_no_arrivals)) = (Arc::clone(self), self.arrivals.try_write()) else { return Ok(()) };
         self.on_shelf(move |shelf| {
             shelf.sweep(|mut used, keep_only| {
                 let computers = node.computers.lock();

@@ -10,6 +10,7 @@
 //! of its own is what bounds a volume, and what keeps any name, link or number from leading out.
 
 mod content;
+mod copies;
 mod failure;
 mod fuse;
 mod mounts;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use roost_api::node::fleet::Thing;
 use roost_api::volume::Request;
 use roost_sys::disk::LoopDevice;
 use roost_sys::namespace::{UnshareFlags, unshare};
@@ -34,6 +36,7 @@ use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
+pub use self::copies::in_use;
 use crate::jail::path_of;
 use crate::service::Node;
 use crate::{blocking, disk, files};
@@ -58,21 +61,24 @@ pub struct Volume {
     _mount: OwnedFd,
     device: LoopDevice,
     turns: Arc<Semaphore>,
+    freezing: Mutex<()>,
 }
 
 impl Volumes {
     pub fn open(node_root: &Path) -> Result<Self> {
-        let folder = node_root.join("volumes");
-        files::remove(&folder.join("drafts"))?;
-        fs::create_dir_all(folder.join("drafts"))?;
-        Ok(Self { folder, mounted: Arc::default(), runtime: Handle::current() })
+        let volumes =
+            Self { folder: node_root.join("volumes"), mounted: Arc::default(), runtime: Handle::current() };
+        volumes.thaw_leftovers()?;
+        files::remove(&volumes.folder.join("drafts"))?;
+        fs::create_dir_all(volumes.folder.join("drafts"))?;
+        Ok(volumes)
     }
 
-    fn path(&self, id: &str) -> Result<PathBuf> {
+    pub fn path(&self, id: &str) -> Result<PathBuf> {
         roost_api::check_name("volume", id).map(|()| self.folder.join(format!("{id}.ext4")))
     }
 
-    fn list(&self) -> Vec<String> {
+    pub fn list(&self) -> Vec<String> {
         files::list(&self.folder)
             .iter()
             .filter_map(|name| Some(name.strip_suffix(".ext4")?.to_owned()))
@@ -97,7 +103,7 @@ impl Volumes {
     }
 
     /// Computers that have it mounted get errors from then on, and so no write seems to succeed.
-    fn remove(&self, id: &str) -> Result<()> {
+    pub fn remove(&self, id: &str) -> Result<()> {
         let (path, mut mounted) = (self.path(id)?, self.mounted.lock());
         // A damaged volume must be removable too.
         let volume = mounted.remove(id).or_else(|| Volume::mount(&path).ok().map(Arc::new));
@@ -117,6 +123,11 @@ impl Volumes {
                 Ok(Some(self.keep(&mut mounted, id, Volume::mount(&path).context("cannot open the volume")?)))
             }
         }
+    }
+
+    async fn open_one(self, id: &str) -> Result<Option<Arc<Volume>>> {
+        let id = id.to_owned();
+        blocking(move || self.get(&id)).await
     }
 
     /// Keeps it mounted until it is found unused.
@@ -157,6 +168,7 @@ impl Volume {
             _mount: mount,
             device,
             turns: Arc::new(Semaphore::new(AT_ONCE)),
+            freezing: Mutex::default(),
         })
     }
 
@@ -177,11 +189,19 @@ impl Node {
             Request::List => return stream.tx.reply(Ok(volumes.list())).await,
             Request::Create(id) => {
                 let size = self.host.config.defaults.shape.disk;
-                blocking(move || self.host.check_space(0).and_then(|()| volumes.create(&id, size))).await
+                blocking(move || {
+                    self.host.check_space(0)?;
+                    volumes.create(&id, size).map(|()| self.note_change(Thing::Volume(id), true))
+                })
+                .await
             }
-            Request::Remove(id) => blocking(move || volumes.remove(&id)).await,
-            Request::Content { volume, path, action } => match blocking(move || volumes.get(&volume)).await {
+            Request::Remove(id) => {
+                blocking(move || volumes.remove(&id).map(|()| self.note_change(Thing::Volume(id), false)))
+                    .await
+            }
+            Request::Content { volume: id, path, action } => match volumes.open_one(&id).await {
                 Ok(Some(volume)) => {
+                    self.note_change(Thing::Volume(id), true);
                     let turn = Arc::clone(&volume.turns).acquire_owned().await;
                     return confined(async move || {
                         content::answer(&self, &volume, &path, action, stream).await;

@@ -15,7 +15,7 @@ use crate::{blocking, files};
 
 impl Folder {
     fn mounts_path(&self) -> PathBuf {
-        self.path().join("volumes.json")
+        self.path().join(crate::folder::MOUNTS)
     }
 
     pub fn mounts(&self) -> Result<Vec<Mount>> {

@@ -26,6 +26,7 @@ use crate::volumes::Volume;
 
 /// Without `--overlay2=none` written files would live in the checkpoint, not on the disk.
 const FLAGS: [&str; 3] = ["--ignore-cgroups", "--overlay2=none", "--net-disconnect-ok"];
+const RUNSC: &str = "tree/usr/bin/runsc";
 const SANDBOX: &str = "computer";
 /// Named pipes, which a later node can open again. A socket pair would end with this one.
 const TO_GUEST: &str = "/run/to-guest";
@@ -33,12 +34,15 @@ const FROM_GUEST: &str = "/run/from-guest";
 
 pub struct Gvisor {
     build: Artifact,
+    version: String,
     mounts: Mounts,
 }
 
 impl Gvisor {
     pub fn new(cache: &Cache) -> Result<Self> {
-        Ok(Self { build: cache.runsc()?, mounts: Mounts::default() })
+        let build = cache.runsc()?;
+        let version = format!("runsc {}", crate::files::fingerprint(&build.path(RUNSC))?);
+        Ok(Self { build, version, mounts: Mounts::default() })
     }
 }
 
@@ -121,7 +125,7 @@ impl Backend for Gvisor {
     }
 
     fn version(&self) -> &str {
-        &self.build.id
+        &self.version
     }
 
     fn traits(&self) -> Traits {
@@ -141,7 +145,7 @@ impl Backend for Gvisor {
         if far.metadata()?.ino() == fs::metadata("/proc/self/ns/net")?.ino() {
             return Err(Error::failed("the sandbox's network namespace is the host's"));
         }
-        root.bind(&self.build.path("tree/usr/bin/runsc"), "/runsc", false)?;
+        root.bind(&self.build.path(RUNSC), "/runsc", false)?;
         root.bind(&launch.folder.outbox(), "/outbox", true)?;
         root.folder("/tmp")?;
         volumes::furnish(launch, site)?;

@@ -1,0 +1,82 @@
+//! Volumes on their way off the node, and onto it.
+
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::Arc;
+
+use roost_sys::disk::{LoopDevice, freeze, thaw};
+use roost_wire::{Error, Result};
+
+use super::{Volume, Volumes};
+use crate::{disk, files};
+
+/// Ends the name of a draft that says that its volume may be frozen.
+const FROZEN: &str = ".frozen";
+
+impl Volumes {
+    pub fn has(&self, id: &str) -> bool {
+        self.path(id).is_ok_and(|path| path.exists())
+    }
+
+    /// By this node, or only by jails.
+    pub fn is_mounted(&self, id: &str) -> Result<bool> {
+        Ok(LoopDevice::find(&File::open(self.path(id)?)?)?.is_some())
+    }
+
+    /// A copy that has no name. Writers wait while it is made.
+    pub fn copy(&self, id: &str, check_space: impl Fn(u64) -> Result<()>) -> Result<File> {
+        let volume = self.get(id)?.ok_or_else(|| Error::not_found("the volume was removed"))?;
+        let (path, drafts) = (self.path(id)?, self.folder.join("drafts"));
+        let (mark, copy) = (drafts.join(format!("{id}{FROZEN}")), drafts.join(format!("{id}.copy")));
+        check_space(files::allocated(&path))?;
+        let _turn = volume.freezing.lock();
+        fs::write(&mark, "")?;
+        let copied = freeze(&volume.top).map_err(Error::from).and_then(|()| files::copy_sparse(&path, &copy));
+        thaw(&volume.top)?;
+        let copied = copied.and_then(|_| Ok(File::open(&copy)?));
+        files::remove(&mark).and(files::remove(&copy)).and(copied)
+    }
+
+    /// A node that was killed in mid-copy has left its computers waiting.
+    pub(super) fn thaw_leftovers(&self) -> Result<()> {
+        for name in files::list(&self.folder.join("drafts")) {
+            if let Some(id) = name.strip_suffix(FROZEN).filter(|id| self.has(id)) {
+                thaw(&Volume::mount(&self.path(id)?)?.top)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns once its file holds all that was written.
+    pub fn unmount(&self, id: &str) -> Result<()> {
+        let mut mounted = self.mounted.lock();
+        if mounted.get(id).is_some_and(|volume| Arc::strong_count(volume) > 1) {
+            return Err(in_use());
+        }
+        let volume = mounted.remove(id);
+        drop(mounted);
+        drop(volume);
+        disk::lock(&self.path(id)?).map(drop)
+    }
+
+    /// Deletes it, unless it has been mounted since `stamp`.
+    pub fn give_up(&self, id: &str, stamp: roost_depot::Stamp) -> Result<()> {
+        let (path, mounted) = (self.path(id)?, self.mounted.lock());
+        if mounted.contains_key(id) || roost_depot::Stamp::of(&path.metadata()?) != stamp {
+            return Err(in_use());
+        }
+        files::remove(&path)?;
+        Ok(files::sync_parent(&path)?)
+    }
+
+    /// Moves in the volume's file from a folder.
+    pub fn adopt(&self, id: &str, from: &Path) -> Result<()> {
+        let path = self.path(id)?;
+        fs::rename(from.join(format!("{id}.ext4")), &path)?;
+        Ok(files::sync_parent(&path)?)
+    }
+}
+
+pub fn in_use() -> Error {
+    Error::conflict("the volume is in use")
+}
