@@ -13,6 +13,7 @@ mod frames;
 mod hidden;
 mod judge;
 mod keys;
+pub mod lease;
 mod live;
 mod logs;
 mod outline;

@@ -93,6 +93,7 @@ impl App {
             self.stop_turns(&conversation.id).await?;
             let live = self.conversations.live(&conversation.id);
             let _working = live.working.lock().await;
+            self.end_leases_of_agent(&conversation.id).await;
             self.unseat(&conversation.id).await
         })
     }

@@ -66,6 +66,7 @@ impl App {
             let mut network = self.db.default_network(user).await?;
             edit(&mut network)?;
             self.db.set_default_network(user, &network).await?;
+            self.send_browser_policies(user).await?;
             (self.default_network(user).await?, self.db.computer_ids(Some(user)).await?)
         };
         self.send_policies(&affected).await?;

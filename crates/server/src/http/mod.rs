@@ -199,6 +199,7 @@ async fn info(State(app): Shared) -> Answer<Json<Info>> {
 }
 
 async fn down(State(app): Shared, _: crate::people::Owner) -> Answer<Json<()>> {
+    app.put_browsers_away().await;
     let outcome = app.node.call(&node::Request::Down).await;
     app.put_memory_away().await;
     app.closing.cancel();

@@ -20,7 +20,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use roost_api::gateway::{self, Policy};
 use roost_api::image::{self, Order, Stack, Status, Stock};
-use roost_api::node::Request;
+use roost_api::node::{BROWSER_IMAGE, Request};
 use roost_wire::{Error, Result};
 use serde::de::DeserializeOwned;
 use tokio::sync::Semaphore;
@@ -112,7 +112,8 @@ impl App {
     /// With the build's id, unless it is a stock image.
     async fn look_up(&self, user: &User, name: &Name) -> Result<(Found, Option<String>)> {
         let Some(image) = self.db.images(user, Some(&name.image)).await?.pop() else {
-            if name.tag.as_deref().is_some_and(|tag| tag != DEFAULT_TAG && tag != "latest") {
+            let has_tag = name.tag.as_deref().is_some_and(|tag| tag != DEFAULT_TAG && tag != "latest");
+            if has_tag || name.image == BROWSER_IMAGE {
                 return Err(name.missing());
             }
             let stock = || name.image.clone();

@@ -66,6 +66,7 @@ impl App {
     fn erase<'a>(self: &'a Arc<Self>, user: &'a User) -> Boxed<'a, ()> {
         Box::pin(async move {
             self.cut_off(user).await?;
+            self.end_leases(user).await;
             self.remove_connections(user).await?;
             for conversation in self.db.conversations(user).await? {
                 gone(self.remove_conversation(user.clone(), &conversation).await)?;

@@ -89,6 +89,9 @@ impl App {
         self.send_policies(&computers).await?;
         drop(configuring);
         self.tools_changed();
+        if person.is_suspended || changes.routes.is_some() {
+            self.end_leases(&user).await;
+        }
         match changes.is_suspended {
             Some(true) => self.shut_out(&user, &computers).await?,
             Some(false) => self.let_back_in(&user).await?,

@@ -130,7 +130,10 @@ impl App {
     ) -> Result<()> {
         if let (Answer::Always, Some(standing)) = (answer, self.db.network_standing(computer).await?) {
             let holder = self.agent_on(computer).await?.is_none().then_some(computer);
-            self.db.permit(&standing.user, holder, &intent.command, intent.scope.as_deref()).await?;
+            let whole = || vec![(intent.command.as_str(), intent.scope.clone())];
+            for (command, scope) in crate::browser::standing_grants(intent).unwrap_or_else(whole) {
+                self.db.permit(&standing.user, holder, command, scope.as_deref()).await?;
+            }
         }
         self.db.answer_tool_call(request, answer != Answer::No).await?;
         self.tools.answered.send_replace(());
