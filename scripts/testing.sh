@@ -88,7 +88,7 @@ fetch_servers() {
     python3 -m venv "$SERVERS/python"
     "$SERVERS/python/bin/pip" install --quiet --disable-pip-version-check "${python[@]}"
     npm install --prefix "$SERVERS/node" --silent --ignore-scripts "$node"
-    ln -s "$SERVERS"/conda/bin/{initdb,mailpit,minio,nomad,pg_ctl,postgres,promtool,psql} \
+    ln -s "$SERVERS"/conda/bin/{initdb,mailpit,minio,nomad,pg_ctl,postgres,prometheus,psql} \
         "$SERVERS"/python/bin/{django-admin,git-remote-s3,radicale} \
         "$SERVERS"/node/node_modules/.bin/mcp-server-everything "$SERVERS/bin"
     echo "$wanted" >"$SERVERS/installed"
