@@ -90,7 +90,7 @@ fn cells(item: &Item) -> [String; COLUMNS.len()] {
 /// So that a spreadsheet takes it for neither a formula, a number, a date nor a truth value.
 fn as_text(cell: String) -> String {
     let is_read = pattern!(
-        r"(?i-u)^(?:(?:true|false)$|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/., ]*\d)"
+        r"(?i-u)^(?:(?:true|false)$|err:|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-/., ]*\d)"
     );
     let is_odd = cell.starts_with(|first: char| !first.is_alphabetic());
     if is_odd || is_read.is_match(&cell) { format!("'{cell}") } else { cell }

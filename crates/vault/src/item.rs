@@ -193,7 +193,8 @@ impl Item {
             }
         }
         strays.iter().for_each(|(label, value)| self.note(label, value));
-        self.notes = self.notes.replace("\r\n", "\n").trim().to_owned();
+        self.notes = self.notes.replace("\r\n", "\n").replace('\r', "\n").trim().to_owned();
+        self.old_passwords.retain(|old| !old.is_empty());
         self.exact &= !self.urls.is_empty();
         (self.name, self.folder) = (one_line(&self.name), one_line(&self.folder));
         if self.name.is_empty() {

@@ -157,10 +157,10 @@ impl Vault {
         }
     }
 
-    /// What the user has lately given for this site, and when.
-    pub fn given_code(&self, url: &Url, now: u64) -> Option<(String, u64)> {
+    /// What the user has lately given for this site.
+    pub fn given_code(&self, url: &Url, now: u64) -> Option<String> {
         let given = self.codes.iter().rfind(|given| given.site.covers(url) && now < given.at + CODE_LIFE)?;
-        Some((given.code.clone(), given.at))
+        Some(given.code.clone())
     }
 
     pub fn spend_code(&mut self, code: &str) {

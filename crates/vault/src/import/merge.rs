@@ -3,12 +3,9 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::sheet::as_value;
-use super::{Import, reported};
+use super::{Digest, Import, digest, reported};
 use crate::totp::Totp;
 use crate::{ImportReport, Item, ItemKind, Vault};
-
-/// The account that an item is for, its secret, and its name.
-type Key = (String, Option<String>, Option<String>);
 
 fn account(item: &Item) -> String {
     let place = match item.addresses().next() {
@@ -19,23 +16,18 @@ fn account(item: &Item) -> String {
     format!("{:?} {place} {}", item.kind, as_value(&item.username).to_lowercase())
 }
 
-/// From the closest likeness to the loosest.
-fn keys(item: &Item, secret: &str) -> [Key; 3] {
-    let (account, secret) = (account(item), Some(as_value(secret).to_owned()));
-    [
-        (account.clone(), secret.clone(), Some(item.name.clone())),
-        (account.clone(), secret, None),
-        (account, None, None),
-    ]
-}
-
-fn secret(item: &Item) -> &str {
-    if item.kind == ItemKind::Note { &item.notes } else { &item.password }
+/// The same for items that are alike in these ways, from the closest likeness to the loosest.
+fn keys(item: &Item) -> [Vec<Digest>; 4] {
+    let (account, current) =
+        (account(item), if item.kind == ItemKind::Note { &item.notes } else { &item.password });
+    let with = |secret: &String, name: Option<&str>| digest((&account, as_value(secret), name));
+    let secrets = || [current].into_iter().chain(&item.old_passwords);
+    let named = secrets().map(|secret| with(secret, Some(&item.name))).collect();
+    [vec![digest(item)], named, secrets().map(|secret| with(secret, None)).collect(), vec![digest(&account)]]
 }
 
 impl Vault {
-    pub fn import(&mut self, Import { mut report, rows }: Import, now: u64) -> ImportReport {
-        let rows = without_repeats(rows, &mut report);
+    pub fn import(&mut self, Import { mut report, rows, .. }: Import, now: u64) -> ImportReport {
         let matches = self.matches(&rows);
         for ((place, new), known) in rows.into_iter().zip(matches) {
             let Some(entry) = known.map(|known| &mut self.entries[known]) else {
@@ -62,37 +54,23 @@ impl Vault {
     /// For each row, the entry that it stands for. No entry is taken twice, so an account that an export
     /// has with two passwords keeps both.
     fn matches(&self, rows: &[(String, Item)]) -> Vec<Option<usize>> {
-        let mut index: HashMap<Key, VecDeque<usize>> = HashMap::new();
-        let current =
-            self.entries.iter().enumerate().map(|(at, entry)| (at, &entry.item, secret(&entry.item)));
-        let former = self.entries.iter().enumerate().flat_map(|(at, entry)| {
-            entry.item.old_passwords.iter().map(move |old| (at, &entry.item, old.as_str()))
-        });
-        for (at, item, secret) in current.chain(former) {
-            keys(item, secret).into_iter().for_each(|key| index.entry(key).or_default().push_back(at));
+        let mut index: HashMap<Digest, VecDeque<usize>> = HashMap::new();
+        for (at, entry) in self.entries.iter().enumerate() {
+            keys(&entry.item)
+                .concat()
+                .into_iter()
+                .for_each(|key| index.entry(key).or_default().push_back(at));
         }
-        let wanted: Vec<_> = rows.iter().map(|(_, item)| keys(item, secret(item))).collect();
+        let wanted: Vec<_> = rows.iter().map(|(_, item)| keys(item)).collect();
         let (mut found, mut taken) = (vec![None; rows.len()], HashSet::new());
-        for likeness in 0..3 {
+        for likeness in 0..4 {
             for (found, keys) in found.iter_mut().zip(&wanted).filter(|(found, _)| found.is_none()) {
-                let Some(alike) = index.get_mut(&keys[likeness]) else { continue };
+                let Some(alike) = index.get_mut(&keys[likeness][0]) else { continue };
                 *found = std::iter::from_fn(|| alike.pop_front()).find(|at| taken.insert(*at));
             }
         }
         found
     }
-}
-
-/// Only a row that says nothing new counts as a repeat.
-fn without_repeats(mut rows: Vec<(String, Item)>, report: &mut ImportReport) -> Vec<(String, Item)> {
-    let mut firsts = HashMap::new();
-    rows.retain(|(place, item)| {
-        let first = firsts.entry(serde_json::json!(item).to_string()).or_insert_with(|| place.clone());
-        let is_repeat = first != place;
-        report.skipped.extend(is_repeat.then(|| reported(place, item, format!("it repeats {first}"))));
-        !is_repeat
-    });
-    rows
 }
 
 /// With what the user should be told of it.

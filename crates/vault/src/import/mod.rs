@@ -6,8 +6,10 @@ mod merge;
 mod sheet;
 mod table;
 
+use std::collections::HashMap;
 use std::io::{Cursor, Read};
 
+use aws_lc_rs::digest::SHA256;
 use roost_wire::{Context, Error, Result};
 
 use crate::item::one_line;
@@ -26,6 +28,8 @@ const ATTACHED: &str = "its attachments were left out";
 pub struct Import {
     report: ImportReport,
     rows: Vec<(String, Item)>,
+    /// Where each was first found.
+    places: HashMap<Digest, String>,
 }
 
 /// One item of an export, as it was found.
@@ -34,6 +38,12 @@ struct Row {
     item: Item,
     skip: Option<String>,
     warnings: Vec<&'static str>,
+}
+
+type Digest = Vec<u8>;
+
+fn digest(value: impl serde::Serialize) -> Digest {
+    aws_lc_rs::digest::digest(&SHA256, &serde_json::to_vec(&value).unwrap_or_default()).as_ref().to_vec()
 }
 
 fn unknown() -> Error {
@@ -112,7 +122,7 @@ impl Import {
         }
         let has_login =
             [&item.username, &item.password, &item.totp].iter().any(|text| !text.trim().is_empty());
-        if item.kind == ItemKind::Login && !has_login && (item.urls.is_empty() && !item.notes.is_empty()) {
+        if item.kind == ItemKind::Login && !has_login && item.urls.is_empty() {
             item.kind = ItemKind::Note;
         }
         let problems = item.tidy();
@@ -120,7 +130,9 @@ impl Import {
         let is_garbled = texts.into_iter().chain(&item.urls).any(|text| text.contains('\u{fffd}'));
         let garbled =
             is_garbled.then(|| "some of its letters are not UTF-8: save the file as UTF-8".to_owned());
-        if let Some(reason) = skip.or(garbled).or(item.check().err().map(|error| error.message)) {
+        let fault = skip.or(garbled).or(item.check().err().map(|error| error.message));
+        let repeat = || Some(format!("it repeats {}", self.places.get(&digest(&item))?));
+        if let Some(reason) = fault.or_else(repeat) {
             self.report.skipped.push(reported(&place, &item, reason));
             return Ok(());
         }
@@ -130,6 +142,7 @@ impl Import {
         let problems = problems.iter().map(|problem| format!("{problem}, so that field went to its notes"));
         let reasons = problems.chain(warnings.into_iter().map(str::to_owned));
         self.report.warnings.extend(reasons.map(|reason| reported(&place, &item, reason)));
+        self.places.insert(digest(&item), place.clone());
         self.rows.push((place, item));
         Ok(())
     }

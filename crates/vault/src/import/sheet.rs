@@ -74,7 +74,8 @@ impl Sheet {
                 Some(Self { header, is_resaved, delimiter, header_line: number, is_padded })
             })
         };
-        DELIMITERS.into_iter().find_map(with)
+        let is_mixed = |sheet: &Self| sheet.header.concat().bytes().any(|byte| DELIMITERS.contains(&byte));
+        DELIMITERS.into_iter().filter_map(with).min_by_key(is_mixed)
     }
 
     /// Without empty ones, and without the header of another export that was pasted below.

@@ -84,20 +84,18 @@ fn rank(text: &str, token: &Match) -> Option<(usize, String)> {
     };
     let is_digits = code.bytes().all(|byte| byte.is_ascii_digit());
     let is_year = code.len() == 4 && (code.starts_with("19") || code.starts_with("20"));
-    let rank = match (is_marked, is_lettered || is_year) {
-        (false, true) => return None,
-        (true, _) if sure_words().is_match(&around(60, 60)) => 4,
-        (true, _) if sure_words().is_match(&around(400, 200)) && !is_labelled_otherwise(text, token) => 3,
-        (false, _) if sure_words().is_match(&around(50, 50)) => 2,
-        (_, false)
-            if possible_words()
-                .is_match(&around(if is_marked { 120 } else { 20 }, if is_marked { 60 } else { 0 })) =>
-        {
-            if innocent_words().is_match(&around(160, 80)) || !(is_digits || is_marked) {
-                return None;
-            }
-            1
-        }
+    if (is_lettered || is_year) && !is_marked || is_labelled_otherwise(text, token) {
+        return None;
+    }
+    let is_possible = |before, after| {
+        possible_words().is_match(&around(before, after)) && !innocent_words().is_match(&around(160, 80))
+    };
+    let rank = match is_marked {
+        true if sure_words().is_match(&around(60, 60)) => 4,
+        true if sure_words().is_match(&around(400, 200)) => 3,
+        false if sure_words().is_match(&around(50, 50)) => 2,
+        true if !is_lettered && is_possible(120, 60) => 1,
+        false if is_digits && is_possible(20, 0) => 1,
         _ => return None,
     };
     Some((if is_lettered { rank } else { 4 + 2 * rank + usize::from(is_digits) }, code))
@@ -105,7 +103,9 @@ fn rank(text: &str, token: &Match) -> Option<(usize, String)> {
 
 /// Such as an order's number, in a mail whose footer warns against sharing codes.
 fn is_labelled_otherwise(text: &str, token: &Match) -> bool {
-    innocent_words().is_match(&end(&text[..token.start()], 30).to_lowercase())
+    let label =
+        pattern!(r"(?:order|booking|invoice|ticket|reference|customer)(?: number| no\.?| id)?[: *]*$");
+    label.is_match(&end(&text[..token.start()], 30).to_lowercase())
 }
 
 pub fn likeliest(text: &str) -> Option<String> {

@@ -6,7 +6,7 @@ use super::{WITHHELD, end, is_about_entering, is_about_resetting, start};
 use crate::pattern;
 
 fn link() -> &'static Regex {
-    pattern!(r#"(?i-u:[a-z]{2,20}://)[^ \t\r\n<>")]+"#)
+    pattern!(r#"(?i-u:[a-z]{2,20}://|(?:[a-z0-9-]+\.)+[a-z]{2,}/)[^ \t\r\n<>")]+"#)
 }
 
 pub fn left_out(text: &str) -> String {
@@ -26,11 +26,12 @@ fn lets_in(url: &str, before: &str, after: &str) -> bool {
         r"|confirm[-_/]?(?:e-?mail|account)|confirmation_token"
     );
     let (before, after) = (end(before, 250).to_lowercase(), start(after, 80).to_lowercase());
-    let own_lines = [before.trim_end().rsplit('\n').next(), after.lines().next()];
-    has_token
-        && (says_so.is_match(&url)
-            || is_about_resetting(&before)
-            || own_lines.into_iter().flatten().any(is_about_entering))
+    let is_announced = || {
+        is_about_resetting(&before)
+            || is_about_entering(end(&before, 120))
+            || after.lines().next().is_some_and(is_about_entering)
+    };
+    has_token && (says_so.is_match(&url) || is_announced())
 }
 
 pub fn withhold(text: &str, all: bool) -> String {

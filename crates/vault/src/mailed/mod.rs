@@ -40,7 +40,7 @@ fn visible(text: &str) -> String {
 /// Takes lower case.
 fn is_about_resetting(text: &str) -> bool {
     let reset = pattern!(
-        r"(?:reset|recover|chang|forgot|new|choose|set up|create)[a-z ]{0,20} password|password (?:reset|recovery|change)"
+        r"(?:reset|recover|chang|forgot|choose|set up|create)[a-z ]{0,20} password|new password|password (?:reset|recovery|change)"
         r"|account recovery|recover your|(?:reset|recovery) code|zurücksetz|zurückzusetz|réinitialis|restablec"
         r"|redefini|reimpost|wachtwoord[a-z ]{0,20}(?:herstel|opnieuw)|сброс|再設定|重置|재설정"
     );
@@ -64,15 +64,24 @@ impl Screen {
         let whole = |body: &String| format!("{subject}\n{}", start(body, MAX_EXAMINED));
         let code = bodies.iter().chain([&String::new()]).find_map(|body| codes::likeliest(&whole(body)));
         let openings: Vec<_> = bodies.iter().map(|body| start(body, 1000).to_lowercase()).collect();
-        let asked = pattern!(r"(?:request|asked|click|tap|follow|use th)[^.]{0,80}");
+        let asked =
+            pattern!(r"(?:request(?:ed)?|asked|(?:code|link|button)(?: below)?) (?:to|a|for) [^.,]{0,50}");
         let requests =
             || openings.iter().flat_map(|opening| asked.find_iter(opening)).map(|found| found.as_str());
         let subject = subject.to_lowercase();
-        let is_reset = is_about_resetting(&subject)
-            || requests().any(|words| is_about_resetting(words) && !words.starts_with("click"));
+        let is_reset = is_about_resetting(&subject) || requests().any(is_about_resetting);
         let is_guarded = code.is_some() || is_reset || is_about_entering(&subject);
-        let has_link = || texts.iter().any(|text| links::withhold(text, false) != *text);
-        Self { code, is_guarded, is_reset, withholds: is_guarded || has_link() }
+        Self {
+            code,
+            is_guarded,
+            is_reset,
+            withholds: is_guarded || texts.iter().any(|text| Self::has_link(text)),
+        }
+    }
+
+    /// One that would be withheld from any mail.
+    pub fn has_link(text: &str) -> bool {
+        links::withhold(text, false) != text
     }
 
     /// For the mail's subject or any of its texts.
