@@ -20,6 +20,7 @@ use std::sync::Arc;
 use roost_tools::Namespace;
 
 pub use self::account::{Account, MailSecurity, MailServer};
+pub use self::mail::codes::MailedCode;
 pub use self::mail::inbox::{Arrivals, Cursor, Inbox};
 pub use self::mail::message::{Letter, UNTRUSTED};
 use self::office::Offices;

@@ -10,7 +10,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
 use crate::dav::{Discovered, Service};
-use crate::mail::{compose, session, smtp};
+use crate::mail::{compose, session, smtp, withheld};
 use crate::{Account, Letter, MailSecurity, MailServer, contacts};
 
 /// It keeps connections and what it has discovered, so it should outlive a call.
@@ -21,14 +21,15 @@ pub struct Office {
     pub(crate) login: Arc<dyn Login>,
     pub(crate) outside: Arc<dyn Outside>,
     pub(crate) sessions: session::Pool,
+    pub(crate) screened: withheld::Screened,
     pub(crate) discovered: [Discovered; 2],
     pub(crate) cards: contacts::Cache,
 }
 
 impl Office {
     pub fn new(account: Account, login: Arc<dyn Login>, outside: Arc<dyn Outside>) -> Arc<Self> {
-        let (witness, sessions, discovered, cards) = Default::default();
-        Arc::new(Self { account, witness, login, outside, sessions, discovered, cards })
+        let (witness, sessions, screened, discovered, cards) = Default::default();
+        Arc::new(Self { account, witness, login, outside, sessions, screened, discovered, cards })
     }
 
     /// How the ids of this account's mail, events and contacts begin.

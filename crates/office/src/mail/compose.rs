@@ -10,9 +10,9 @@ use roost_wire::{Context, Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::message::{self, OURS};
+use super::message::{self, OURS, Texts};
 use super::mime::{self, parse};
-use super::read;
+use super::{read, withheld};
 use crate::office::Offices;
 use crate::text::one_line;
 use crate::{Account, Office};
@@ -149,8 +149,12 @@ impl Compose {
         let mut mail = MessageBuilder::new().from(from.header()).message_id(id);
 
         if let Some(original) = original {
-            let (old, prefix) =
-                (message::subject(original), if self.reply.is_some() { "Re:" } else { "Fwd:" });
+            let texts = Texts::of(original);
+            let screen = withheld::screen(original, &texts);
+            let (old, prefix) = (
+                screen.withhold(&message::subject(original)),
+                if self.reply.is_some() { "Re:" } else { "Fwd:" },
+            );
             let has_prefix = old.to_lowercase().starts_with(&prefix.to_lowercase());
             subject = subject.or(Some(if has_prefix { old.clone() } else { format!("{prefix} {old}") }));
             if self.reply.is_some() {
@@ -160,11 +164,15 @@ impl Compose {
                 if let Some(last) = ids.last() {
                     mail = mail.in_reply_to(last.clone()).references(ids);
                 }
+            } else if screen.is_guarded
+                || original.attachments().any(|part| withheld::is_withheld(original, &screen, part))
+            {
+                return Err(withheld::refusal("that mail"));
             } else {
                 let [sender, recipients] =
                     [original.from(), original.to()].map(|who| message::people(who).join(", "));
                 let date = original.date().map(|date| date.to_rfc822()).unwrap_or_default();
-                let text = message::text(original, false);
+                let text = screen.withhold(texts.best(false));
                 body += &format!(
                     "\n\n----- Forwarded mail -----\nFrom: {sender}\nDate: {date}\nSubject: {old}\nTo: {recipients}\n\n{text}"
                 );

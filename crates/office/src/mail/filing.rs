@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::folders::Purpose;
 use super::imap::Command;
-use super::message::{people, subject};
+use super::message::people;
 use super::mime::parse;
 use super::session::HEADERS;
 use crate::office::Offices;
@@ -108,11 +108,15 @@ pub async fn relocate(offices: Offices, call: Call, Move { to, ids }: Move) -> R
         if purpose.is_none() {
             is_deletion |= session.folder(&to)?.is_discarded();
         }
-        let (_, mail) = session.find(id, false, HEADERS).await?;
+        let (opened, mut mail) = session.find(id, false, HEADERS).await?;
+        // The agent is told the title.
+        session.screen_subjects(&opened, std::slice::from_mut(&mut mail)).await?;
         session.keep();
         let (message, date) = (parse(&mail.bytes), times::written(mail.arrived, call.zone));
         let from = people(message.from()).join(", ");
-        mails.push(json!({ "from": from, "subject": subject(&message), "date": date, "in": mail.folder }));
+        mails.push(
+            json!({ "from": from, "subject": mail.shown_subject(&message), "date": date, "in": mail.folder }),
+        );
     }
     let title = match &mails[..] {
         [only] => format!("Move the mail {} to {to}", only["subject"]),

@@ -3,6 +3,7 @@
 //! A mail's id names its account, its folder and its number there, and holds nothing that a shell
 //! or a model could garble. Reading never marks a mail as read.
 
+pub mod codes;
 pub mod compose;
 mod filing;
 mod folders;
@@ -15,6 +16,7 @@ mod search;
 mod send;
 pub mod session;
 pub mod smtp;
+pub mod withheld;
 
 use std::sync::Arc;
 

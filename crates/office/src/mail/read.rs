@@ -2,16 +2,19 @@
 
 use std::collections::HashSet;
 
+use mail_parser::Message;
 use roost_tools::{Call, File, Output};
 use roost_wire::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 use tokio::task::spawn_blocking;
 
 use super::imap::Command;
-use super::message::{self, Letter};
+use super::message::{self, Letter, Texts};
 use super::mime::{contents, parse};
 use super::session::{BEGINNING, Fetched};
+use super::withheld;
 use crate::office::Offices;
 
 const MAX_THREAD: usize = 50;
@@ -55,10 +58,19 @@ fn own(offices: &Offices) -> Vec<String> {
 pub async fn read(offices: Offices, call: Call, Read { id, html, raw }: Read) -> Result<Output> {
     let mail = whole(&offices, &id).await?;
     if raw {
-        return Ok(Output::file(format!("{}.eml", mail.id), mail.bytes));
+        return spawn_blocking(move || source(mail)).await?;
     }
     let letter = spawn_blocking(move || Letter::new(&mail, &own(&offices), call.zone, html)).await?;
     Ok(Output { vouches: letter.is_received, ..Output::json(letter.shown)? })
+}
+
+fn source(mail: Fetched) -> Result<Output> {
+    let message = parse(&mail.bytes);
+    if withheld::source_holds_any(&message, &withheld::screen(&message, &Texts::of(&message)), 0) {
+        return Err(withheld::refusal("the source of that mail"));
+    }
+    drop(message);
+    Ok(Output::file(format!("{}.eml", mail.id), mail.bytes))
 }
 
 pub async fn thread(offices: Offices, call: Call, Thread { id }: Thread) -> Result<Output> {
@@ -101,18 +113,25 @@ pub async fn thread(offices: Offices, call: Call, Thread { id }: Thread) -> Resu
 
 pub async fn attachment(offices: Offices, _: Call, Attachment { id, name }: Attachment) -> Result<Output> {
     let mail = whole(&offices, &id).await?;
-    let mut files: Vec<_> = spawn_blocking(move || {
-        let message = parse(&mail.bytes);
-        let file = |(name, part)| File { name, bytes: contents(&message, part).into() };
-        message::attachments(&message).map(file).collect()
-    })
-    .await?;
-    let names: Vec<_> = files.iter().map(|file: &File| file.name.clone()).collect();
-    files.retain(|file| name.as_ref().is_none_or(|name| file.name == *name));
-    if files.is_empty() {
-        return Err(
-            Error::not_found("the mail has no such attachment").hint(format_args!("it has {names:?}"))
-        );
+    spawn_blocking(move || attached(&parse(&mail.bytes), name.as_deref())).await?
+}
+
+fn attached(message: &Message, name: Option<&str>) -> Result<Output> {
+    let screen = withheld::screen(message, &Texts::of(message));
+    let wanted = message::attachments(message).filter(|(own, _)| name.is_none_or(|name| own == name));
+    let (kept, given): (Vec<_>, Vec<_>) =
+        wanted.partition(|(_, part)| withheld::is_withheld(message, &screen, part));
+    let kept: Vec<_> = kept.into_iter().map(|(name, _)| name).collect();
+    match (given.is_empty(), kept.is_empty()) {
+        (true, true) => {
+            let names: Vec<_> = message::attachments(message).map(|(name, _)| name).collect();
+            Err(Error::not_found("the mail has no such attachment").hint(format_args!("it has {names:?}")))
+        }
+        (true, false) => Err(withheld::refusal("that attachment, or its mail,")),
+        (false, is_all) => {
+            let file = |(name, part)| File { name, bytes: contents(message, part).into() };
+            let value = json!((!is_all).then(|| json!({ "withheld": kept, "why": withheld::NOTE })));
+            Ok(Output { value, files: given.into_iter().map(file).collect(), ..Output::default() })
+        }
     }
-    Ok(Output { files, ..Output::default() })
 }

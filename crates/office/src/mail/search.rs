@@ -15,6 +15,7 @@ use super::imap::Command;
 use super::message::summary;
 use super::mime::parse;
 use super::session::{Fetched, HEADERS, Session};
+use super::withheld::{BATCH, Remains};
 use crate::Office;
 use crate::office::Offices;
 use crate::times::Typed;
@@ -52,6 +53,8 @@ fn twenty() -> usize {
 
 struct Query {
     keys: Command,
+    /// What is looked for in the text, and whether only in the subject.
+    words: Vec<(String, bool)>,
     span: std::ops::Range<DateTime<Utc>>,
     folder: Option<String>,
     limit: usize,
@@ -95,7 +98,15 @@ impl Search {
             keys = keys.words(key);
         }
         let inbox = (texts.is_empty() && !self.flagged).then(|| Purpose::Inbox.usual_name().to_owned());
-        Ok(Query { keys, span: span[0]..span[1], folder: self.folder.clone().or(inbox), limit: self.limit })
+        let words = texts.iter().filter(|(key, _)| matches!(*key, "TEXT" | "SUBJECT"));
+        let words = words.map(|(key, text)| ((*text).to_owned(), *key == "SUBJECT")).collect();
+        Ok(Query {
+            keys,
+            words,
+            span: span[0]..span[1],
+            folder: self.folder.clone().or(inbox),
+            limit: self.limit,
+        })
     }
 }
 
@@ -120,12 +131,19 @@ pub async fn search(offices: Offices, call: Call, search: Search) -> Result<Outp
     let lines = found.iter().filter_map(|mail| {
         let message = parse(&mail.bytes);
         let is_new = message.message_id().is_none_or(|id| seen.insert((id.to_owned(), mail.size)));
-        is_new.then(|| summary(mail, &message, call.zone))
+        is_new.then(|| summary(mail, &message, &mail.shown_subject(&message), call.zone))
     });
     Output::json(lines.take(query.limit).chain(problems).collect::<Vec<_>>())
 }
 
 impl Query {
+    /// The server also finds what is withheld, and would so give a code away, a digit at a time.
+    fn fits(&self, remains: Option<&Remains>) -> bool {
+        remains.is_none_or(|remains| {
+            self.words.iter().all(|(words, in_subject)| remains.has(words, *in_subject))
+        })
+    }
+
     async fn in_account(&self, office: &Office) -> Result<(Vec<Fetched>, Vec<Error>)> {
         let mut session = office.imap().await?;
         let folders = match &self.folder {
@@ -150,12 +168,21 @@ impl Query {
         let (mut last, mut step, mut found) = (opened.count, 2_000_u32, Vec::new());
         while last > 0 && found.len() < self.limit {
             let first = last.saturating_sub(step) + 1;
-            let uids = session.search(Command::new(format!("{first}:{last}")).and(&self.keys)).await?;
+            let mut uids = session.search(Command::new(format!("{first}:{last}")).and(&self.keys)).await?;
+            // Before any fetch, so that a right guess takes no longer than a wrong one.
+            uids.retain(|uid| self.fits(session.office.screened.remains(&opened.id_of(*uid)).as_deref()));
             // Numbers follow the order of filing, which is only roughly that of arrival.
             for some in uids.rchunks(500) {
                 let parts = if uids.len() <= self.limit { HEADERS } else { "" };
-                let mails = session.fetch(&opened, some, parts).await?;
-                found.extend(mails.into_iter().filter(|mail| self.span.contains(&mail.arrived)));
+                let mut mails = session.fetch(&opened, some, parts).await?;
+                mails.retain(|mail| self.span.contains(&mail.arrived));
+                while !mails.is_empty() && found.len() < self.limit {
+                    let mut newest = mails.split_off(mails.len().saturating_sub(BATCH));
+                    if !self.words.is_empty() {
+                        session.screen(&opened, newest.iter_mut().collect()).await?;
+                    }
+                    found.extend(newest.into_iter().filter(|mail| self.fits(mail.remains.as_deref())));
+                }
                 if found.len() >= self.limit {
                     break;
                 }
@@ -166,6 +193,7 @@ impl Query {
         found.truncate(self.limit);
         let bare: Vec<_> = found.extract_if(.., |mail| mail.bytes.is_empty()).map(|mail| mail.uid).collect();
         found.extend(session.fetch(&opened, &bare, HEADERS).await?);
+        session.screen_subjects(&opened, &mut found).await?;
         Ok(found)
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::compose::{Compose, Person, sender};
 use super::folders::Purpose;
 use super::imap::Command;
-use super::message::{self, Letter};
+use super::message::{self, Letter, Texts};
 use super::mime::{contents, parse};
 use super::session::Fetched;
 use super::{read, smtp};
@@ -122,7 +122,8 @@ impl Outgoing {
             })
             .collect();
         let has_html = message.html_bodies().any(|part| matches!(part.body, PartType::Html(_)));
-        let (body, plain) = (message::text(&message, has_html), message::text(&message, false));
+        let texts = Texts::of(&message);
+        let (body, plain) = (texts.best(has_html), texts.best(false));
         let shown = terse(json!({
             "reply_to": message::people(message.reply_to()),
             "plain_body": (plain != body).then_some(plain),

@@ -1,5 +1,6 @@
 //! What the tools ask of an IMAP connection, which is kept for the next call.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use chrono::{DateTime, Utc};
@@ -11,6 +12,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 
 use super::folders::{Folder, Purpose};
 use super::imap::{Command, Imap, MAX_MAIL};
+use super::withheld::Remains;
 use crate::Office;
 use crate::office::{certain, unknown};
 
@@ -55,6 +57,8 @@ pub struct Fetched {
     pub gmail_thread: Option<u64>,
     /// As much as was asked for.
     pub bytes: Vec<u8>,
+    /// Once it has been screened, if anything is withheld.
+    pub remains: Option<Arc<Remains>>,
 }
 
 impl Fetched {
@@ -246,6 +250,10 @@ impl<'a> Session<'a> {
 }
 
 impl Opened {
+    pub fn id_of(&self, uid: u32) -> String {
+        format!("{}-{uid}", self.prefix)
+    }
+
     /// A server also tells, unasked, of changed flags. Those responses have no date.
     fn fetched(&self, attributes: Vec<AttributeValue>) -> Option<Fetched> {
         let (mut mail, mut date) = (Fetched { folder: self.folder.name.clone(), ..Fetched::default() }, None);
@@ -262,6 +270,6 @@ impl Opened {
         }
         let arrived =
             DateTime::parse_from_str(date?.trim(), "%d-%b-%Y %H:%M:%S %z").unwrap_or_default().to_utc();
-        Some(Fetched { id: format!("{}-{}", self.prefix, mail.uid), arrived, ..mail })
+        Some(Fetched { id: self.id_of(mail.uid), arrived, ..mail })
     }
 }

@@ -6,6 +6,7 @@ mod faults;
 mod mail;
 mod recurrence;
 mod servers;
+mod withheld;
 
 use std::sync::Arc;
 
