@@ -39,11 +39,15 @@ impl App {
             let secrets: Secrets = Box::new(move || Box::pin(Arc::clone(&app).known_secrets(whose.clone())));
             let folder = self.memory_folder(user).join("observations");
             let observations = roost_memory::Observations::new(folder, &self.bucket_of(user), secrets);
-            tokio::spawn(Arc::clone(&observations).tend(self.alarm(user)));
+            self.spawn_for(user, Arc::clone(&observations).tend(self.alarm(user)));
             crate::timeline::nudge(self, user);
             observations
         };
         Arc::clone(self.observations.0.lock().entry(user.0.clone()).or_insert_with(open))
+    }
+
+    pub fn forget_observations(&self, user: &User) {
+        self.observations.0.lock().remove(&user.0);
     }
 
     pub async fn store_observations(&self) {

@@ -38,9 +38,9 @@ fn subject(VaultRequest { kind, site, .. }: &VaultRequest) -> String {
 
 /// Ends it when its time is up, or at once if the last run of the server had settled it.
 fn watch(app: &Arc<App>, Requested { user, request, outcome, .. }: Requested) {
-    let app = Arc::clone(app);
+    let (server, app) = (app, Arc::clone(app));
     let left = if outcome.is_some() { 0 } else { request.expires_at.saturating_sub(roost_api::now()) };
-    tokio::spawn(async move {
+    server.spawn_for(&user.clone(), async move {
         tokio::time::sleep(Duration::from_secs(left)).await;
         let outcome = outcome.unwrap_or_else(|| "The link has expired unanswered. Tell the user.".into());
         if let Err(error) = app.settle_request(&app.turn(&user).await, &request.id, outcome).await {
