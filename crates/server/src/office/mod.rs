@@ -30,8 +30,11 @@ struct InUse {
 }
 
 pub async fn tools(app: &Arc<App>, user: &User) -> Result<Vec<Namespace>> {
-    let offices: Vec<_> = in_use(app, user).await?.iter().map(|account| account.office.clone()).collect();
-    Ok(roost_office::namespaces(&offices))
+    Ok(roost_office::namespaces(&offices(app, user).await?))
+}
+
+pub async fn offices(app: &Arc<App>, user: &User) -> Result<Vec<Arc<roost_office::Office>>> {
+    Ok(in_use(app, user).await?.iter().map(|account| account.office.clone()).collect())
 }
 
 pub async fn start(app: &Arc<App>) -> Result<()> {

@@ -1,12 +1,14 @@
 //! The vault. Its user reads and writes it through `routes`. An agent has only `tools`, none of which
 //! takes or gives a secret.
 
+mod codes;
+mod fill;
 mod keys;
 mod requests;
 mod routes;
 mod tools;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -29,11 +31,13 @@ pub struct Vaults {
     turns: Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>,
     /// An export is held in memory while it is read.
     imports: Semaphore,
+    /// The ids of the latest mails whose codes have been typed.
+    spent: Mutex<VecDeque<(User, String)>>,
 }
 
 impl Default for Vaults {
     fn default() -> Self {
-        Self { turns: Mutex::default(), imports: Semaphore::new(2) }
+        Self { turns: Mutex::default(), imports: Semaphore::new(2), spent: Mutex::default() }
     }
 }
 

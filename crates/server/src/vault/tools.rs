@@ -11,6 +11,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::fill;
 use crate::App;
 use crate::db::User;
 use crate::db::vault::Requested;
@@ -107,6 +108,8 @@ pub async fn tools(app: &Arc<App>, user: &User) -> Result<Vec<Namespace>> {
             bind(app, user, list),
         )
         .positional(&["words"]),
+        Action::planned("fill", fill::ABOUT, Effect::Changes, bind(app, user, fill::plan))
+            .positional(&["item"]),
         Action::new("request", requesting, Effect::Changes, bind(app, user, request)).positional(&["site"]),
         Action::new(
             "add",
