@@ -42,7 +42,7 @@ impl Depot {
             .filter_map(|name| name.split('-').nth(1)?.parse::<u64>().ok());
         let name =
             format!("{fence:020}-{:012}-{}", serials.max().unwrap_or(0) + 1, roost_wire::random_hex::<8>());
-        let already_shared = std::mem::take(&mut basis.shared);
+        let mut shared = std::mem::take(&mut basis.shared);
         let mut manifest = self.send(&folder, &name, &bundle.own, Packer::after(basis, &stored)).await?;
         manifest.processor.clone_from(&bundle.processor);
         for part in &bundle.shared {
@@ -50,8 +50,10 @@ impl Depot {
         }
         // First, since a thing without a folder is taken to need nothing.
         self.write_manifest(&name, manifest).await?;
-        for part in bundle.shared.iter().filter(|part| !already_shared.contains_key(&part.name)) {
-            self.share(thing, part).await?;
+        for part in &bundle.shared {
+            if shared.insert(part.name.clone(), part.is_memory).is_none() {
+                self.share(thing, part).await?;
+            }
         }
         Ok(name)
     }

@@ -73,3 +73,19 @@ impl Claims {
         files::remove(&self.path(thing)?)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_fence_outlasts_the_process_and_a_newer_format_is_refused() {
+        let (root, thing) = (tempfile::tempdir().unwrap(), Thing::Volume("v".into()));
+        let claims = Claims::open(root.path()).unwrap();
+        claims.set(&thing, Claim { fence: 7, ..Claim::default() }).await.unwrap();
+        assert_eq!(Claims::open(root.path()).unwrap().of(&thing).fence, 7);
+
+        std::fs::write(claims.path(&thing).unwrap(), r#"{ "format": 2 }"#).unwrap();
+        assert!(Claims::open(root.path()).err().unwrap().message.contains("has format 2"));
+    }
+}

@@ -80,3 +80,27 @@ impl Volumes {
 pub fn in_use() -> Error {
     Error::conflict("the volume is in use")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::jail::path_of;
+
+    #[tokio::test]
+    async fn a_volume_that_a_killed_node_left_frozen_is_thawed() {
+        let home = tempfile::tempdir().unwrap();
+        let volumes = Volumes::open(home.path()).unwrap();
+        volumes.create("v", 64 << 20).unwrap();
+        let volume = volumes.get("v").unwrap().unwrap();
+        fs::write(volumes.folder.join(format!("drafts/v{FROZEN}")), "").unwrap();
+        freeze(&volume.top).unwrap();
+
+        let (file, (written, has_written)) = (path_of(&volume.top).join("file"), std::sync::mpsc::channel());
+        std::thread::spawn(move || written.send(fs::write(file, "at last")));
+        let reopened = Volumes::open(home.path());
+        let outcome = has_written.recv_timeout(std::time::Duration::from_secs(120));
+        // Whatever came of it, no thread may be left waiting in the kernel.
+        thaw(&volume.top).unwrap();
+        assert!(reopened.is_ok() && outcome.unwrap().is_ok());
+    }
+}

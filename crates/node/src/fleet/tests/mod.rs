@@ -124,7 +124,8 @@ async fn moves_with_all_that_it_has(fleet: &Fleet, from: &Peer, to: &Peer) {
     assert_eq!(to.order::<Held>(Order::Flush(computer)).await.unwrap().manifest, held.manifest);
     assert_eq!(to.run(ID, READ).await, "layer\nfile\nvolume\nmemory\n");
     to.act(ID, Action::Rollback("early".into())).await.unwrap();
-    assert_eq!(to.run(ID, "cat /file; echo file > /file; echo memory > /dev/shm/memory").await, "early\n");
+    assert_eq!(to.run(ID, "cat /file").await, "early\n");
+    to.run(ID, "echo file > /file; echo memory > /dev/shm/memory").await;
 
     let image = Thing::Image("built".into());
     let manifest = from.order::<Held>(Order::Flush(image.clone())).await.unwrap().manifest.unwrap();

@@ -10,9 +10,9 @@ use roost_api::computer::{Backend, Computer, GIB, MIB, Shape, Spec};
 use roost_api::node::fleet::{Held, Order, Settings, Standing, Thing, Upload};
 use roost_api::node::{Action, Reach, Request};
 use roost_memory::bucket::Minio;
-use roost_wire::Result;
 use roost_wire::channel::{self, Channel, Message};
 use roost_wire::guest::{self, Attach, Attached, Command, Event};
+use roost_wire::{Error, Kind, Result};
 use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
@@ -189,27 +189,34 @@ impl Peer {
         self.call(Request::Act { id: id.into(), action }).await
     }
 
-    /// Returns what the script printed.
+    /// Returns what the script printed. It may run twice, since a VM's upload can cut the stream.
     pub async fn run(&self, id: &str, script: &str) -> String {
-        let mut stream =
-            self.channel.request(&Request::Guest { id: id.into(), reach: Reach::Any }).await.unwrap();
-        stream.rx.reply::<String>().await.unwrap();
+        match self.try_run(id, script).await {
+            Err(cut) if cut.kind == Kind::Disconnected => self.try_run(id, script).await.unwrap(),
+            ran => ran.unwrap(),
+        }
+    }
+
+    async fn try_run(&self, id: &str, script: &str) -> Result<String> {
+        let mut stream = self.channel.request(&Request::Guest { id: id.into(), reach: Reach::Any }).await?;
+        stream.rx.reply::<String>().await?;
         let argv = ["sh", "-ec", script].map(str::to_owned).to_vec();
         let command = Some(Command { argv, user: Some("root".into()), no_input: true, ..Command::default() });
         let attach =
             Attach { process: roost_wire::random_hex::<8>(), command, from: None, skips_earlier: false };
-        stream.tx.control(&guest::Request::Attach(attach)).await.unwrap();
-        stream.rx.reply::<Attached>().await.unwrap();
+        stream.tx.control(&guest::Request::Attach(attach)).await?;
+        stream.rx.reply::<Attached>().await?;
         let mut said = String::new();
-        loop {
-            match stream.rx.next().await.unwrap().expect("the stream was cut") {
+        while let Some(message) = stream.rx.next().await? {
+            match message {
                 Message::Data(_, bytes) => said.push_str(&String::from_utf8_lossy(&bytes)),
                 Message::Control(json) if matches!(serde_json::from_slice(&json), Ok(Event::Exited(_))) => {
-                    return said;
+                    return Ok(said);
                 }
                 Message::Control(_) => {}
             }
         }
+        Err(Error::new(Kind::Disconnected, "the stream was cut"))
     }
 }
 
