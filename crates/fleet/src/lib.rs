@@ -18,6 +18,8 @@ mod protocol;
 mod relay;
 mod server;
 pub mod simulated;
+#[cfg(test)]
+mod tests;
 mod timing;
 mod token;
 mod trust;

@@ -10,6 +10,7 @@ use roost_gateway::Authority;
 use roost_wire::{Context, Error, Kind, Result};
 use rustix::fs::FlockOperation;
 use rustix::process::Pid;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::config::Config;
@@ -32,11 +33,27 @@ pub struct Secrets {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Versioned<T> {
+pub struct Versioned<T> {
     #[serde(default)]
-    format: usize,
+    pub format: usize,
     #[serde(flatten)]
-    rest: T,
+    pub rest: T,
+}
+
+impl Secrets {
+    pub fn generate() -> Result<Versioned<Self>> {
+        let owner_key = format!("roost_{}", roost_wire::random_hex::<20>());
+        let secrets =
+            Self { owner_key, sealing_key: roost_wire::random(), authority: Authority::generate()? };
+        Ok(Versioned { format: SECRETS_FORMAT, rest: secrets })
+    }
+}
+
+pub fn read_versioned<T: DeserializeOwned>(path: &Path, newest: usize) -> Result<T> {
+    let unreadable = format!("cannot read {}", path.display());
+    let Versioned { format, rest } = serde_json::from_str(&crate::read_text(path)?).context(&unreadable)?;
+    roost_db::check_format(path.display(), format, newest)?;
+    serde_json::from_value(rest).context(unreadable)
 }
 
 fn folder(variable: &str, default: &str) -> PathBuf {
@@ -138,18 +155,14 @@ impl Home {
     }
 
     pub fn secrets(&self) -> Result<Secrets> {
+        if let Some(given) = std::env::var_os("ROOST_SECRETS").filter(|path| !path.is_empty()) {
+            return read_versioned(given.as_ref(), SECRETS_FORMAT);
+        }
         let path = self.0.join("secrets.json");
         if !path.exists() {
-            let owner_key = format!("roost_{}", roost_wire::random_hex::<20>());
-            let secrets =
-                Secrets { owner_key, sealing_key: roost_wire::random(), authority: Authority::generate()? };
-            write_private(&path, &Versioned { format: SECRETS_FORMAT, rest: secrets }, None)?;
+            write_private(&path, &Secrets::generate()?, None)?;
         }
-        let unreadable = format!("cannot read {}", path.display());
-        let Versioned { format, rest } =
-            serde_json::from_str(&crate::read_text(&path)?).context(&unreadable)?;
-        roost_db::check_format(path.display(), format, SECRETS_FORMAT)?;
-        serde_json::from_value(rest).context(unreadable)
+        read_versioned(&path, SECRETS_FORMAT)
     }
 
     /// Whoever ran `sudo roost up` can then use the other commands without sudo.
@@ -176,7 +189,7 @@ impl Home {
     }
 }
 
-fn write_private(path: &Path, value: &impl Serialize, owner: Option<u32>) -> Result<()> {
+pub fn write_private(path: &Path, value: &impl Serialize, owner: Option<u32>) -> Result<()> {
     let write = || -> Result<()> {
         let draft = path.with_extension("draft");
         let _ = fs::remove_file(&draft);

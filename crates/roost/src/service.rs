@@ -1,6 +1,7 @@
 //! The server and the gateway as processes of their own, each without root and without the host's files.
 
 use std::io::Read;
+use std::net::TcpListener;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
@@ -9,10 +10,12 @@ use std::process::Stdio;
 use command_fds::CommandFdExt;
 use roost_gateway::Authority;
 use roost_node::jail::{Ids, Root};
+use roost_server::Sockets;
 use roost_wire::{Context, Error, Result};
 use rustix::process::{DumpableBehavior, Gid, Resource, Rlimit, Signal, Uid};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
 use tokio::process::{Child, Command};
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -24,10 +27,11 @@ pub enum Role {
 /// Given on stdin, since it holds keys.
 #[derive(Serialize, Deserialize)]
 pub enum Brief {
-    /// Its descriptors are [`roost_server::Sockets`], in order.
-    Server(Box<roost_server::Config>),
-    /// Its descriptors are two sockets to the server, and one to the node.
-    Gateway(Authority),
+    /// Its descriptors are its listener, and sockets for the gateway and for certificates. Then come the
+    /// fleet's listener, or else sockets for the node and the gateway's calls. Last is any for HTTPS.
+    Server(Box<roost_server::Config>, Option<Box<roost_fleet::Config>>),
+    /// With the folder of its logs. Its descriptors are two sockets to the server, and one to the node.
+    Gateway(Authority, PathBuf),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -43,7 +47,7 @@ pub fn without_aws(command: &mut Command) -> &mut Command {
 }
 
 pub async fn spawn(home: &Path, brief: Brief, fds: Vec<OwnedFd>) -> Result<Child> {
-    let role = if let Brief::Server(_) = brief { "server" } else { "gateway" };
+    let role = if let Brief::Server(..) = brief { "server" } else { "gateway" };
     let orders = Orders { brief, home: home.to_owned(), fds: fds.iter().map(AsRawFd::as_raw_fd).collect() };
     let mut command = Command::new("/proc/self/exe");
     command
@@ -72,26 +76,32 @@ pub fn run(role: Role) -> Result<()> {
         Ok::<_, Error>(fd)
     });
     let mut fd = move || fds.next().unwrap_or_else(|| Err(Error::invalid("a descriptor is missing")));
-    let stream = |fd: OwnedFd| tokio::net::UnixStream::from_std(fd.into());
+    let stream = |fd: OwnedFd| UnixStream::from_std(fd.into());
     match (role, brief) {
-        (Role::Server, Brief::Server(mut config)) => {
+        (Role::Server, Brief::Server(mut config, fleet)) => {
             let _ids = confine(&home, &std::mem::replace(&mut config.folder, DATA.into()))?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             runtime.block_on(async {
-                let sockets = roost_server::Sockets {
-                    listener: fd()?.into(),
-                    node: stream(fd()?)?,
-                    gateway: stream(fd()?)?,
-                    gateway_calls: stream(fd()?)?,
-                    certificates: stream(fd()?)?,
-                    https: fd().ok().map(Into::into),
+                let (listener, gateway, certificates) = (fd()?.into(), fd()?, stream(fd()?)?);
+                let Some(fleet) = fleet else {
+                    let (node, gateway, gateway_calls) = (stream(fd()?)?, stream(gateway)?, stream(fd()?)?);
+                    let https = fd().ok().map(Into::into);
+                    let sockets = Sockets { listener, node, gateway, gateway_calls, certificates, https };
+                    return roost_server::run(*config, sockets, None).await;
                 };
-                roost_server::run(*config, sockets).await
+                let (for_fleet, https) = (fd()?.into(), fd().ok().map(Into::into));
+                let sockets = roost_fleet::Sockets {
+                    fleet: for_fleet,
+                    plain: listener,
+                    https,
+                    gateway: gateway.into(),
+                };
+                serve_in_fleet(*config, *fleet, sockets, certificates).await
             })
         }
-        (Role::Gateway, Brief::Gateway(authority)) => {
+        (Role::Gateway, Brief::Gateway(authority, folder)) => {
             let outside = roost_gateway::Outside::from_env()?;
-            let _ids = confine(&home, &home.join("traffic"))?;
+            let _ids = confine(&home, &folder)?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             let served = runtime.block_on(async {
                 roost_gateway::run(
@@ -107,6 +117,34 @@ pub fn run(role: Role) -> Result<()> {
             served
         }
         _ => Err(Error::invalid("the orders are for another role")),
+    }
+}
+
+/// Relays until it is elected, and then starts as a single machine's server does.
+async fn serve_in_fleet(
+    mut config: roost_server::Config,
+    fleet: roost_fleet::Config,
+    sockets: roost_fleet::Sockets,
+    certificates: UnixStream,
+) -> Result<()> {
+    let (listener, https) =
+        (sockets.plain.try_clone()?, sockets.https.as_ref().map(TcpListener::try_clone).transpose()?);
+    let mut server = roost_fleet::Server::start(fleet, sockets)?;
+    let roost_fleet::Lead { term, fleet, node, gateway, gateway_calls } = server.elected().await?;
+    config.postgres.iter_mut().for_each(|postgres| postgres.term = term);
+    let [node, gateway, gateway_calls] = [node, gateway, gateway_calls].map(UnixStream::from_std);
+    let sockets = Sockets {
+        listener,
+        node: node?,
+        gateway: gateway?,
+        gateway_calls: gateway_calls?,
+        certificates,
+        https,
+    };
+    tokio::select! {
+        biased;
+        why = server.deposed() => Err(why),
+        served = roost_server::run(config, sockets, Some(fleet)) => served,
     }
 }
 

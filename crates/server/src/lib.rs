@@ -45,6 +45,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use roost_api::gateway::Api;
+use roost_fleet::Fleet;
 use roost_wire::Result;
 use roost_wire::channel::{self, Channel};
 use serde::{Deserialize, Serialize};
@@ -99,6 +100,8 @@ struct App {
     /// For hosts that the operator names. See also `outside_for`.
     outside: Arc<dyn roost_outside::Outside>,
     db: Db,
+    /// With one, `node` and `gateway` lead to its router.
+    fleet: Option<Arc<Fleet>>,
     node: Channel,
     gateway: Arc<Channel>,
     sealer: Sealer,
@@ -134,12 +137,14 @@ struct App {
 }
 
 /// Serves until told to go down, or until the node or the gateway is gone.
-pub async fn run(config: Config, sockets: Sockets) -> Result<()> {
+pub async fn run(config: Config, sockets: Sockets, fleet: Option<Arc<Fleet>>) -> Result<()> {
     let Sockets { listener, node, gateway, gateway_calls, certificates, https } = sockets;
     let https_on = https.as_ref().map(|https| https.local_addr()).transpose()?.map(|address| address.ip());
+    // A fleet's clients wait through a change of leader.
+    let is_alone = fleet.is_none();
     let app = tokio::select! {
-        app = start(config, node, gateway, listener.local_addr()?, https_on) => app?,
-        failed = http::serve_starting(listener.try_clone()?) => return failed,
+        app = start(config, fleet, node, gateway, listener.local_addr()?, https_on) => app?,
+        failed = http::serve_starting(listener.try_clone()?), if is_alone => return failed,
     };
     tokio::spawn(Arc::clone(&app).keep_certified());
     tokio::select! {
@@ -152,6 +157,7 @@ pub async fn run(config: Config, sockets: Sockets) -> Result<()> {
 
 async fn start(
     config: Config,
+    fleet: Option<Arc<Fleet>>,
     node: UnixStream,
     gateway: UnixStream,
     listening: SocketAddr,
@@ -168,6 +174,7 @@ async fn start(
         db,
         outside: Arc::new(egress::fetch::Errands { gateway: Arc::clone(&gateway), skips_routes: false }),
         gateway,
+        fleet,
         node: connect(node).await?,
         sealer: Sealer::new(&config.sealing_key)?,
         ambient_models: config.ambient_models.into_iter().map(settings::ambient).collect::<Result<_>>()?,
@@ -200,6 +207,7 @@ async fn start(
         listening,
         closing: CancellationToken::new(),
     });
+    app.found_fleet().await?;
     app.configure_gateway().await?;
     memory::start(&app).await?;
     app.load_sandboxes().await?;
@@ -219,7 +227,6 @@ async fn start(
     browser::start(&app).await?;
     vault::start(&app).await?;
     operate::start(&app).await?;
-    fleet::start(&app).await?;
     backup::start(&app).await?;
     tools::start(&app).await?;
     for conversation in app.db.unfinished_conversations().await? {

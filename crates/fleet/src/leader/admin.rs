@@ -124,8 +124,8 @@ impl Fleet {
         }
         roost_api::check_name("node", &name)?;
         let id = hash(public_key)[..20].to_owned();
-        // A host that was installed afresh has the name of the node that it was.
-        if !self.db.add_node(&id, &name).await? {
+        // A host that was installed afresh has the name of the node that it was. One name is a route's.
+        if name == "tokens" || !self.db.add_node(&id, &name).await? {
             name = format!("{name:.50}-{id:.8}");
             self.db.add_node(&id, &name).await?;
         }

@@ -60,6 +60,10 @@ async fn put_away_without_server(home: &Home) -> Result<()> {
     }
     require_root("down")?;
     let _lock = home.take()?;
+    if super::fleet::is_member(home) {
+        let config = home.config()?.node(home.node(), super::fleet::authority_of(home)?.certificate)?;
+        return Node::open(config, None).await?.go_down().await;
+    }
     let config = home.config()?.node(home.node(), home.secrets()?.authority.certificate)?;
     Node::open(config, None).await?.go_down().await
 }

@@ -27,6 +27,7 @@ pub struct Config {
     pub backend: Choice,
     database: Option<String>,
     pub https: crate::https::Settings,
+    pub fleet: crate::commands::fleet::Settings,
     pool: u8,
     boot_deadline: Span,
     kernel_args: String,
@@ -90,6 +91,7 @@ impl Default for Config {
             backend: Choice(None),
             database: None,
             https: Default::default(),
+            fleet: Default::default(),
             pool: 2,
             boot_deadline: Span(Duration::from_secs(120)),
             kernel_args: String::new(),
@@ -137,6 +139,7 @@ impl Config {
             (vec!["harnesses"], self.built_in_harnesses().map(drop)),
         ];
         all.extend(self.https.verdicts().map(|(key, verdict)| (vec!["https", key], verdict)));
+        all.extend(self.fleet.verdicts().map(|(key, verdict)| (vec!["fleet", key], verdict)));
         let mut folders = 0;
         for (name, agent) in &self.agents {
             folders += usize::from(agent.folder.is_some());

@@ -52,7 +52,10 @@ pub async fn listen(
     while let Some(accepted) = closing.run_until_cancelled(listener.accept()).await {
         match accepted {
             Ok((stream, from)) => {
-                let router = Entrance(TowerToHyperService::new(router.clone()), Peer(from.ip()));
+                let router = Entrance(
+                    TowerToHyperService::new(router.clone()),
+                    Peer(roost_fleet::client_of(from).ip()),
+                );
                 connections.spawn(greet(stream, tls.clone(), router, closing.clone()));
             }
             // Out of descriptors, most likely, until some connection ends.

@@ -103,7 +103,6 @@ fn open_routes() -> Routes {
     .merge(crate::connections::open_routes())
     .merge(crate::memory::open_routes())
     .merge(crate::people::open_routes())
-    .merge(crate::fleet::open_routes())
     .merge(crate::vault::open_routes())
 }
 
@@ -201,7 +200,10 @@ async fn info(State(app): Shared) -> Answer<Json<Info>> {
 async fn down(State(app): Shared, _: crate::people::Owner) -> Answer<Json<()>> {
     app.put_browsers_away().await;
     let outcome = app.node.call(&node::Request::Down).await;
-    app.put_memory_away().await;
-    app.closing.cancel();
+    // A fleet refuses.
+    if app.fleet.is_none() {
+        app.put_memory_away().await;
+        app.closing.cancel();
+    }
     Ok(Json(outcome?))
 }

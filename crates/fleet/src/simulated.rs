@@ -1,1 +1,0 @@
-//! Nodes that run nothing.
