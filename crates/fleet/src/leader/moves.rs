@@ -71,6 +71,9 @@ impl Fleet {
                 // It has come back, and may have turned out not to have the thing.
                 continue;
             }
+            if placed.manifest.is_none() && placed.node.as_ref().is_none_or(|node| self.roster.ready(node).is_none()) {
+                return Err(self.stranded(&placed));
+            }
             let holder = placed.node.as_ref().filter(|node| !except.contains(node));
             let holder = holder.and_then(|node| self.roster.ready(node));
             if let Some(link) = holder.clone().filter(|_| placed.volumes.is_empty()) {
@@ -162,9 +165,10 @@ impl Fleet {
     /// Leaves it in the bucket alone, or removes one that is never uploaded. The caller has its turn.
     pub(super) async fn release(&self, placed: &Placement, from: &Link) -> Result<()> {
         let thing = &placed.thing;
-        match from.order::<serde::de::IgnoredAny>(Order::Release(thing.clone())).await {
-            Err(error) if error.kind != Kind::NotFound => return Err(error),
-            _ => {}
+        match from.order::<Option<Held>>(Order::Release(thing.clone())).await {
+            Ok(held) => self.db.show(&from.node, held.and_then(|held| held.computer).as_slice()).await?,
+            Err(error) if error.kind == Kind::NotFound => {}
+            Err(error) => return Err(error),
         }
         self.db.vacate(thing, &from.node).await?;
         if let Thing::Computer(id) = thing {

@@ -1,6 +1,7 @@
 //! The answer to each request that the server makes of its node.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use roost_api::computer::Computer;
 use roost_api::node::fleet::Thing;
@@ -9,12 +10,15 @@ use roost_api::volume;
 use roost_wire::channel::{Receiver, Stream};
 use roost_wire::{Error, Kind, Result};
 use serde_json::Value;
+use tokio::time::sleep;
 
 use super::Fleet;
 use super::making::New;
 use super::moves::ATTEMPTS;
 use super::roster::{Needs, no_node};
 use crate::db::Placement;
+
+const PAUSE: Duration = Duration::from_millis(100);
 
 impl Fleet {
     pub(super) async fn answer_as_node(self: Arc<Self>, mut stream: Stream) {
@@ -121,7 +125,7 @@ impl Fleet {
         let is_repeatable =
             wakes || matches!(request, Request::Act { action: Action::Sleep | Action::Stop, .. });
         let (mut link, mut placed) = self.settle(thing, None).await?;
-        let mut moves = 0;
+        let (mut moves, began) = (0, Instant::now());
         loop {
             let ask = async {
                 let mut node = link.request(request).await?;
@@ -132,18 +136,20 @@ impl Fleet {
                 asked = ask => match asked { Ok(answered) => return Ok(answered), Err(error) => error },
                 _ = asker.next() => return Err(Error::failed("the request was given up")),
             };
-            let mut shun = None;
+            let (mut shun, mut unless_moved) = (None, None);
             match error.kind {
                 Kind::Exhausted if wakes && moves + 1 < ATTEMPTS && self.has_room_elsewhere(&placed) => {
                     (moves, shun) = (moves + 1, Some(link.node.clone()));
                 }
-                Kind::Disconnected if is_repeatable && link.is_cut() => {}
-                Kind::NotFound => {}
+                Kind::Disconnected if link.is_cut() && is_repeatable => {}
+                Kind::Disconnected if link.is_cut() => return Err(error),
+                // The node's own word: the computer is leaving, or the lease has lapsed for a moment.
+                Kind::Disconnected if is_repeatable && began.elapsed() < self.timing.lease => sleep(PAUSE).await,
+                Kind::Disconnected | Kind::NotFound => unless_moved = Some(placed.fence),
                 _ => return Err(error),
             }
-            let fence = placed.fence;
             (link, placed) = self.settle(thing, shun.as_deref()).await?;
-            if error.kind == Kind::NotFound && placed.fence == fence {
+            if unless_moved == Some(placed.fence) {
                 return Err(error);
             }
         }

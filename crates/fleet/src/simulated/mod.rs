@@ -124,7 +124,8 @@ impl Host {
             tokio::time::sleep(Duration::from_millis(10)).await;
         };
         let stream = stream.as_mut().ok_or_else(|| disconnected("there is no leader"))?;
-        let manifest = format!("{:08} {:024} {}", copy.fence, uptime().as_nanos(), serde_json::to_string(copy)?);
+        let manifest =
+            format!("{:08} {:024} {}", copy.fence, uptime().as_nanos(), serde_json::to_string(copy)?);
         stream.tx.control(&Upload { thing: thing.clone(), fence: copy.fence, manifest }).await?;
         stream.rx.reply().await
     }
@@ -132,6 +133,8 @@ impl Host {
 
 impl Contents {
     pub fn copy(&mut self, thing: &Thing) -> Result<&mut Replica> {
-        self.things.get_mut(thing).ok_or_else(|| Error::not_found(format_args!("the {} was removed", thing.kind())))
+        self.things
+            .get_mut(thing)
+            .ok_or_else(|| Error::not_found(format_args!("the {} was removed", thing.kind())))
     }
 }

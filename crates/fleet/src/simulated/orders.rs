@@ -10,7 +10,7 @@ use roost_wire::channel::Stream;
 use roost_wire::{Error, Kind, Result};
 use serde_json::{Value, json};
 
-use super::{Contents, Replica, Host};
+use super::{Contents, Host, Replica};
 use crate::protocol::{Part, disconnected};
 use crate::timing::uptime;
 
@@ -28,10 +28,14 @@ impl Host {
             }
             Part::Node => match stream.rx.control().await? {
                 Request::Fleet(Order::Lease) => return self.renew(stream).await,
-                Request::Fleet(Order::Uploads) => { *self.uploads.lock().await = Some(stream); return Ok(()); }
+                Request::Fleet(Order::Uploads) => {
+                    *self.uploads.lock().await = Some(stream);
+                    return Ok(());
+                }
                 Request::Fleet(Order::Watch) => return stream.rx.next().await.map(drop),
                 Request::Fleet(Order::Holdings) => {
-                    let all: Vec<_> = self.contents().things.iter().map(|(thing, copy)| held(thing, copy)).collect();
+                    let all: Vec<_> =
+                        self.contents().things.iter().map(|(thing, copy)| held(thing, copy)).collect();
                     for held in all {
                         stream.tx.reply(Ok(Some(held))).await;
                     }
@@ -51,7 +55,7 @@ impl Host {
         loop {
             let (asked, standing) = (uptime(), self.contents().standing.clone());
             stream.tx.control(&standing).await?;
-            let lease = stream.rx.reply().await?;
+            let lease: std::time::Duration = stream.rx.reply().await?;
             self.contents().lease = asked + lease;
             tokio::time::sleep(lease / 6).await;
         }
@@ -79,7 +83,9 @@ impl Host {
 impl Contents {
     fn answer_as_gateway(&mut self, request: gateway::Request) -> Value {
         match request {
-            gateway::Request::SetPolicy { computer, policy: Some(_) } => _ = self.logs.entry(computer).or_default(),
+            gateway::Request::SetPolicy { computer, policy: Some(_) } => {
+                _ = self.logs.entry(computer).or_default()
+            }
             gateway::Request::SetPolicy { computer, policy: None } => drop(self.logs.remove(&computer)),
             gateway::Request::Traffic { computer, after, .. } => {
                 let lines = self.logs.get(&computer).into_iter().flatten();
@@ -103,8 +109,12 @@ impl Contents {
                 if let Some((_, id)) = image.as_ref().and_then(|image| image.split_once('@')) {
                     self.copy(&Thing::Image(id.to_owned()))?;
                 }
-                let (thing, volumes) = (Thing::Computer(new.id.clone()), volumes.into_iter().map(|mount| mount.volume));
-                let copy = Replica { volumes: volumes.collect(), ..Replica::of_computer(new, backend, State::Stopped) };
+                let (thing, volumes) =
+                    (Thing::Computer(new.id.clone()), volumes.into_iter().map(|mount| mount.volume));
+                let copy = Replica {
+                    volumes: volumes.collect(),
+                    ..Replica::of_computer(new, backend, State::Stopped)
+                };
                 self.things.insert(thing.clone(), copy);
                 json!(self.wake(&thing).inspect_err(|_| drop(self.things.remove(&thing)))?)
             }
@@ -125,18 +135,26 @@ impl Contents {
                 copy.halt(State::Asleep);
                 json!(copy.computer)
             }
-            Request::Volume(volume::Request::Create(id)) => self.put(Thing::Volume(id), Some(Replica::default())),
-            Request::Image(image::Order::Snapshot { id, .. }) => self.put(Thing::Image(id), Some(Replica::default())),
+            Request::Volume(volume::Request::Create(id)) => {
+                self.put(Thing::Volume(id), Some(Replica::default()))
+            }
+            Request::Image(image::Order::Snapshot { id, .. }) => {
+                self.put(Thing::Image(id), Some(Replica::default()))
+            }
             Request::Image(image::Order::Remove(ids)) => {
                 self.things.retain(|thing, _| !ids.iter().any(|id| id == thing.id()));
-Value::Null
+                Value::Null
             }
             Request::SetSkill { name, .. } => json!(self.skills.insert(name)),
             Request::RemoveSkill { name } => json!(self.skills.remove(&name)),
             Request::Fleet(Order::Take { thing, fence, manifest }) => {
-                let mut copy: Replica = serde_json::from_str(manifest.splitn(3, ' ').last().unwrap_or_default())?;
+                let mut copy: Replica =
+                    serde_json::from_str(manifest.splitn(3, ' ').last().unwrap_or_default())?;
                 copy.halt(State::Stopped);
-                json!(held(&thing.clone(), self.things.entry(thing).insert_entry(Replica { fence, ..copy }).get()))
+                json!(held(
+                    &thing.clone(),
+                    self.things.entry(thing).insert_entry(Replica { fence, ..copy }).get()
+                ))
             }
             Request::Fleet(Order::Drop(thing)) => self.put(thing, None),
             Request::Fleet(Order::Join(_) | Order::Forget(_)) => Value::Null,

@@ -55,10 +55,17 @@ async fn what_a_node_that_is_cut_off_had_starts_elsewhere_only_after_its_lease()
     assert!(!a.has(&computer("moved")) && !a.has(&computer("removed")));
     assert_eq!(leader.write("stays").await, Ok(3), "what nobody asked for meanwhile loses nothing");
     assert_eq!(leader.write("never-uploaded").await, Ok(2));
-    eventually("a late upload was refused", async || a.host.report(&computer("moved"), &stale).await == Ok(false)).await;
+    eventually("a late upload was refused", async || {
+        a.host.report(&computer("moved"), &stale).await == Ok(false)
+    })
+    .await;
     leader.drain("b").await;
     assert_eq!(leader.write("moved").await, Ok(3));
-    assert_eq!(a.host.report(&computer("moved"), &stale).await, Ok(false), "nor does an old fence count on its own node");
+    assert_eq!(
+        a.host.report(&computer("moved"), &stale).await,
+        Ok(false),
+        "nor does an old fence count on its own node"
+    );
 }
 
 #[tokio::test]

@@ -17,7 +17,9 @@ use crate::simulated::{Host, Replica};
 #[tokio::test]
 async fn a_computer_goes_to_its_template_if_there_is_room_and_its_backend() {
     let leader = Leader::start(LONG).await;
-    let create = async |id, image, memory| leader.create_with(id, image, Changes { memory, ..Changes::default() }, &[]).await;
+    let create = async |id, image, memory| {
+        leader.create_with(id, image, Changes { memory, ..Changes::default() }, &[]).await
+    };
     assert!(create("none", None, None).await.unwrap_err().message.contains("no node"));
     let with = |backend, gib: u64, template: &'static str| {
         move |host: &Host| {
@@ -63,12 +65,18 @@ async fn a_drain_moves_all_with_no_write_lost_and_volumes_images_skills_and_logs
     leader.create("busy").await;
     leader.create("asleep").await;
     leader.act("asleep", Action::Sleep).await.unwrap();
-    ask(Request::Image(image::Order::Snapshot { computer: "busy".into(), id: "own".into(), with_memory: false })).await;
+    ask(Request::Image(image::Order::Snapshot {
+        computer: "busy".into(),
+        id: "own".into(),
+        with_memory: false,
+    }))
+    .await;
     let line = |host: &str| Traffic { cursor: 100, ..Traffic::begin(Activity::Lookup, host.into()) };
     a.host.contents().logs.insert("busy".into(), vec![line("before")]);
 
     leader.fleet.set_draining("a", true).await.unwrap();
-    eventually("the drain said why it waits", async || leader.fleet.nodes().await.unwrap()[0].note.is_some()).await;
+    eventually("the drain said why it waits", async || leader.fleet.nodes().await.unwrap()[0].note.is_some())
+        .await;
     assert!(a.runs("busy"), "nothing is stopped that has nowhere to go");
     let (drained, mut writes) = (std::cell::Cell::new(false), 0);
     let drain = async {
@@ -110,7 +118,10 @@ async fn a_drain_moves_all_with_no_write_lost_and_volumes_images_skills_and_logs
     // An awake computer holds its volume where it is, so the other one comes to it.
     leader.fleet.set_draining("a", false).await.unwrap();
     ask(Request::Volume(volume::Request::Create("second".into()))).await;
-    assert_eq!(leader.create_with("both", None, Changes::default(), &["second", "shared"]).await.unwrap(), "b");
+    assert_eq!(
+        leader.create_with("both", None, Changes::default(), &["second", "shared"]).await.unwrap(),
+        "b"
+    );
 }
 
 #[tokio::test]
@@ -122,7 +133,11 @@ async fn a_single_machine_brings_its_computers_and_a_burst_is_spread() {
     assert!(leader.write("old").await.unwrap_err().message.contains("yet to join"));
     let prepare = |host: &Host| {
         for id in ["old", "unlisted"] {
-            let copy = Replica::of_computer(Named { id: id.into(), name: "named".into() }, Backend::Gvisor, State::Asleep);
+            let copy = Replica::of_computer(
+                Named { id: id.into(), name: "named".into() },
+                Backend::Gvisor,
+                State::Asleep,
+            );
             host.contents().things.insert(computer(id), copy);
         }
     };

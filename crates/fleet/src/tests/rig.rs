@@ -57,9 +57,22 @@ impl Candidate {
             .await
         });
         let address = fleet.local_addr().unwrap().to_string();
-        let depot = Settings { url: "s3://none".into(), aws: BTreeMap::new(), secret: String::new(), interval: LONG };
-        let config = Config { database: database.into(), secret, address: address.clone(), lease, depot, charter: "charter".into() };
-        let sockets = Sockets { fleet, plain: plain.try_clone().unwrap(), https: None, gateway: gateway.into_std().unwrap() };
+        let depot =
+            Settings { url: "s3://none".into(), aws: BTreeMap::new(), secret: String::new(), interval: LONG };
+        let config = Config {
+            database: database.into(),
+            secret,
+            address: address.clone(),
+            lease,
+            depot,
+            charter: "charter".into(),
+        };
+        let sockets = Sockets {
+            fleet,
+            plain: plain.try_clone().unwrap(),
+            https: None,
+            gateway: gateway.into_std().unwrap(),
+        };
         Self { server: Server::start(config, sockets).unwrap(), address, plain }
     }
 
@@ -78,7 +91,12 @@ impl Candidate {
             });
         }));
         let node = channel::connect(node.0, node.1).await.unwrap();
-        Leader { own: self, fleet: lead.fleet, node, gateway: channel::connect(gateway.0, gateway.1).await.unwrap() }
+        Leader {
+            own: self,
+            fleet: lead.fleet,
+            node,
+            gateway: channel::connect(gateway.0, gateway.1).await.unwrap(),
+        }
     }
 }
 
@@ -130,7 +148,9 @@ impl Leader {
     }
 
     pub async fn becomes(&self, name: &str, state: NodeState) {
-        let is_so = async || self.fleet.nodes().await.unwrap().iter().any(|node| node.name == name && node.state == state);
+        let is_so = async || {
+            self.fleet.nodes().await.unwrap().iter().any(|node| node.name == name && node.state == state)
+        };
         eventually(&format!("{name} was {state}"), is_so).await;
     }
 
@@ -139,7 +159,13 @@ impl Leader {
     }
 
     /// Returns the node that it is on.
-    pub async fn create_with(&self, id: &str, image: Option<&str>, changes: Changes, volumes: &[&str]) -> Result<String> {
+    pub async fn create_with(
+        &self,
+        id: &str,
+        image: Option<&str>,
+        changes: Changes,
+        volumes: &[&str],
+    ) -> Result<String> {
         let policy = Some(Box::new(Policy::default()));
         self.gateway.call::<()>(&gateway::Request::SetPolicy { computer: id.into(), policy }).await?;
         let create = Request::Create {

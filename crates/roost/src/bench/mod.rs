@@ -4,6 +4,7 @@ mod e2b;
 mod gateway;
 mod memory;
 mod message;
+mod placement;
 mod rig;
 mod scale;
 mod tools;
@@ -17,7 +18,7 @@ use crate::output::{Output, table};
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The benchmarks to run [default: all but `scale`, which takes long and much disk]
+    /// The benchmarks to run [default: all but `scale` and `placement`, which take long]
     names: Vec<String>,
     /// auto, firecracker, qemu or gvisor [default: auto]
     #[arg(long)]
@@ -28,7 +29,7 @@ pub struct Options {
 }
 
 /// Each benchmark, with its unit and the least ratio that it should reach.
-const BENCHMARKS: [(&str, &str, f64); 44] = [
+const BENCHMARKS: [(&str, &str, f64); 46] = [
     ("create", "ms", 3.0),
     ("create-cli", "ms", 3.0),
     ("exec", "ms", 2.0),
@@ -70,6 +71,9 @@ const BENCHMARKS: [(&str, &str, f64); 44] = [
     // After memory's, whose clone would fall behind when these calls reach the timeline.
     ("tools-call", "ms", 0.5),
     ("tools-help", "ms", 0.5),
+    ("placement", "computers/s", 0.5),
+    // A thousand times the computers may take a thousand times as long.
+    ("placement-takeover", "s", 0.001),
     // Last, since they leave their computers.
     ("scale-list", "ms", 0.5),
     ("scale-list-page", "ms", 0.5),
@@ -118,13 +122,14 @@ pub async fn run(options: Options, output: Output) -> Result<()> {
             .iter()
             .any(|named| named == name || (GROUPS.contains(&named.as_str()) && name.starts_with(named)))
     };
-    let is_chosen = |name| if options.names.is_empty() { !scale::is_ours(name) } else { is_named(name) };
+    let is_chosen = |name| if options.names.is_empty() { !scale::is_ours(name) && !placement::is_ours(name) } else { is_named(name) };
     let mut chosen: Vec<_> = BENCHMARKS.into_iter().filter(|(name, ..)| is_chosen(name)).collect();
     let is_gateway: fn(&str) -> bool = |name| name.starts_with("gateway");
     let needs = [
         (is_gateway, gateway::check_installed as fn() -> _),
         (e2b::is_ours, e2b::check_installed),
         (memory::is_ours, memory::check_installed),
+        (placement::is_ours, placement::check_installed),
     ];
     for (is_in_need, check) in needs {
         match chosen.iter().any(|(name, ..)| is_in_need(name)).then(check) {
@@ -187,6 +192,8 @@ async fn sample(rig: &mut Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
         repeat(rounds, async || tools::round(rig, command).await).await
     } else if scale::is_ours(name) {
         scale::sample(rig, name, rounds).await
+    } else if placement::is_ours(name) {
+        placement::sample(rig, name, rounds).await
     } else if memory::is_ours(name) {
         memory::sample(rig, name, rounds).await
     } else if e2b::is_ours(name) {
