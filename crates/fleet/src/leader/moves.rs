@@ -71,7 +71,9 @@ impl Fleet {
                 // It has come back, and may have turned out not to have the thing.
                 continue;
             }
-            if placed.manifest.is_none() && placed.node.as_ref().is_none_or(|node| self.roster.ready(node).is_none()) {
+            if placed.manifest.is_none()
+                && placed.node.as_ref().is_none_or(|node| self.roster.ready(node).is_none())
+            {
                 return Err(self.stranded(&placed));
             }
             let holder = placed.node.as_ref().filter(|node| !except.contains(node));

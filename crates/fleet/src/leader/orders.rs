@@ -144,7 +144,9 @@ impl Fleet {
                 Kind::Disconnected if link.is_cut() && is_repeatable => {}
                 Kind::Disconnected if link.is_cut() => return Err(error),
                 // The node's own word: the computer is leaving, or the lease has lapsed for a moment.
-                Kind::Disconnected if is_repeatable && began.elapsed() < self.timing.lease => sleep(PAUSE).await,
+                Kind::Disconnected if is_repeatable && began.elapsed() < self.timing.lease => {
+                    sleep(PAUSE).await
+                }
                 Kind::Disconnected | Kind::NotFound => unless_moved = Some(placed.fence),
                 _ => return Err(error),
             }

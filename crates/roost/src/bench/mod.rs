@@ -122,7 +122,13 @@ pub async fn run(options: Options, output: Output) -> Result<()> {
             .iter()
             .any(|named| named == name || (GROUPS.contains(&named.as_str()) && name.starts_with(named)))
     };
-    let is_chosen = |name| if options.names.is_empty() { !scale::is_ours(name) && !placement::is_ours(name) } else { is_named(name) };
+    let is_chosen = |name| {
+        if options.names.is_empty() {
+            !scale::is_ours(name) && !placement::is_ours(name)
+        } else {
+            is_named(name)
+        }
+    };
     let mut chosen: Vec<_> = BENCHMARKS.into_iter().filter(|(name, ..)| is_chosen(name)).collect();
     let is_gateway: fn(&str) -> bool = |name| name.starts_with("gateway");
     let needs = [

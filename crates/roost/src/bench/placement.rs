@@ -61,7 +61,8 @@ pub async fn sample(rig: &Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
 
 async fn psql(database: &Url, sql: &str) -> Result<()> {
     let mut psql = Command::new("psql");
-    let ran = psql.args(["--no-psqlrc", "--command", sql, database.as_str()]).stdin(Stdio::null()).output().await?;
+    let ran =
+        psql.args(["--no-psqlrc", "--command", sql, database.as_str()]).stdin(Stdio::null()).output().await?;
     if ran.status.success() { Ok(()) } else { Err(Error::failed(String::from_utf8_lossy(&ran.stderr))) }
 }
 
@@ -97,7 +98,8 @@ impl Stage<'_> {
         tracing::info!("linking {nodes} nodes with {} computers", nodes * each);
         let (mut server, client, Leadership { leader, .. }) = self.serve("127.0.0.1:0").await?;
         let new = NewJoinToken { valid_seconds: Some(24 * 3600) };
-        let token = client.call_with::<JoinToken>(Method::POST, &["nodes", "tokens"], &new).await?.token.parse()?;
+        let token =
+            client.call_with::<JoinToken>(Method::POST, &["nodes", "tokens"], &new).await?.token.parse()?;
         let servers = vec![leader.clone()];
         let link = async |node| {
             let host = Host::new(Membership::join(&token, &servers, &format!("node-{node}")).await?);

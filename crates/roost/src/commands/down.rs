@@ -62,7 +62,7 @@ async fn put_away_without_server(home: &Home) -> Result<()> {
     let _lock = home.take()?;
     if super::fleet::is_member(home) {
         let config = home.config()?.node(home.node(), super::fleet::authority_of(home)?.certificate)?;
-        return Node::open(config, None).await?.go_down().await;
+        return Node::open_in_fleet(config, None).await?.go_down().await;
     }
     let config = home.config()?.node(home.node(), home.secrets()?.authority.certificate)?;
     Node::open(config, None).await?.go_down().await

@@ -93,7 +93,7 @@ pub async fn serve(
         let config = config.node(home.node(), authority.certificate.clone())?;
         let Gateway { child: _gateway, orders, calls, handovers } =
             children::start_gateway(home, authority, "traffic").await?;
-        let node = Arc::clone(opened.insert(Node::open(config, Some(handovers)).await?));
+        let node = Arc::clone(opened.insert(Node::open_in_fleet(config, Some(handovers)).await?));
         tracing::info!("computers run on {}", node.prepare().await?);
         let (ours, its) = tokio::net::UnixStream::pair()?;
         tokio::select! {

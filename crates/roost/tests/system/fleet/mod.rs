@@ -57,7 +57,12 @@ impl Part {
 
 fn state(server: &Roost, node: &str) -> Value {
     let nodes = server.json("nodes ls");
-    nodes.as_array().unwrap().iter().find(|found| found["name"] == node).map_or(Value::Null, |node| node["state"].clone())
+    nodes
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|found| found["name"] == node)
+        .map_or(Value::Null, |node| node["state"].clone())
 }
 
 #[test]
@@ -72,7 +77,10 @@ fn a_computer_outlasts_a_drain_the_leader_and_its_node() {
         roost.env = minio.variables();
         roost.env.push(("ROOST_SECRETS", secrets.display().to_string()));
         let addresses = "--listen 127.0.0.1:0 --fleet-listen 127.0.0.1:0";
-        Part::start(roost, format!("server {addresses} --bucket s3://{}/fleet --lease 30s --upload-every 2s", Minio::BUCKET))
+        Part::start(
+            roost,
+            format!("server {addresses} --bucket s3://{}/fleet --lease 30s --upload-every 2s", Minio::BUCKET),
+        )
     };
     let mut first = server();
     first.says("this server leads");
@@ -95,12 +103,16 @@ fn a_computer_outlasts_a_drain_the_leader_and_its_node() {
     roost.ok("create a --idle never");
     let echo = get(async |headers: HeaderMap| (headers["x-key"] == "made-up-key").to_string());
     roost.site("a", "api.example.com", Router::new().route("/", echo));
-    roost.feed("secret set key --host api.example.com --computer a --header", &["X-Key: {}"], "made-up-key").ok();
+    roost
+        .feed("secret set key --host api.example.com --computer a --header", &["X-Key: {}"], "made-up-key")
+        .ok();
     let fetch = "curl -sS https://api.example.com/";
     assert_eq!(roost.sh("a", fetch), "true");
     roost.sh("a", "echo before > kept");
     let process = roost.background("a", "sleep 100000");
-    let is_whole = |roost: &Roost| assert_eq!(roost.sh("a", &format!("{process} && cat kept && {fetch}")), "before\ntrue");
+    let is_whole = |roost: &Roost| {
+        assert_eq!(roost.sh("a", &format!("{process} && cat kept && {fetch}")), "before\ntrue")
+    };
 
     let mut two = node("two");
     assert_eq!(roost.json("nodes drain one")["state"], "drained");
@@ -131,7 +143,10 @@ fn a_computer_outlasts_a_drain_the_leader_and_its_node() {
     two.process = None;
     assert_eq!(roost.sh("a", &format!("cat kept && {fetch}")), "before\nafter\ntrue");
     assert_eq!((&roost.json("nodes where a")["node"], state(roost, "two")), (&json!("one"), json!("lost")));
-    assert!(two.roost.folders().iter().all(|folder| processes_of(folder).is_empty()), "its keeper ended it, with no node to tell it so");
+    assert!(
+        two.roost.folders().iter().all(|folder| processes_of(folder).is_empty()),
+        "its keeper ended it, with no node to tell it so"
+    );
     two.roost.run("up").fails(&["fleet's node", "roost node"]);
 
     two.launch();
@@ -145,7 +160,10 @@ fn a_computer_outlasts_a_drain_the_leader_and_its_node() {
 fn a_single_machine_is_one_node_that_cannot_be_drained() {
     let roost = Roost::with_computer("gvisor");
     let node = &roost.json("nodes ls")[0];
-    assert_eq!((&node["state"], &node["running"], &node["computers"]), (&json!("ready"), &json!(1), &json!(1)));
+    assert_eq!(
+        (&node["state"], &node["running"], &node["computers"]),
+        (&json!("ready"), &json!(1), &json!(1))
+    );
     assert!(node["free_memory"].as_u64() < node["memory"].as_u64());
     roost.run("nodes drain local").fails(&["single machine", "roost migrate"]);
 }
