@@ -26,6 +26,7 @@ pub struct Link {
     pub briefing: tokio::sync::Mutex<()>,
     /// Set once it has no stale copy, and has a lease.
     pub ready: SetOnce<()>,
+    /// Its drain may have work.
     pub to_drain: Notify,
     pub ended: CancellationToken,
 }

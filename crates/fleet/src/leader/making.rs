@@ -94,6 +94,8 @@ impl Fleet {
         // Or a drain could take a thing that is half made.
         let _turns = self.turns.take_all(things.clone()).await;
         self.db.add_placements(Some(&link.node), new).await?;
+        // A drain that began meanwhile may have found the node empty.
+        link.to_drain.notify_one();
         let make = async {
             for thing in &things {
                 self.brief(link, &network_name(thing)).await?;

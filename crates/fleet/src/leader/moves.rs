@@ -150,6 +150,7 @@ impl Fleet {
         let fence = placed.fence + 1;
         let manifest = self.db.assign(thing, &to.node, fence).await?;
         drop(absence);
+        to.to_drain.notify_one();
         let take = async {
             self.brief(to, thing.id()).await?;
             to.order::<Held>(Order::Take { thing: thing.clone(), fence, manifest }).await
@@ -157,6 +158,7 @@ impl Fleet {
         if let Err(error) = take.await {
             // Nothing has woken it there.
             self.db.vacate(thing, &to.node).await?;
+            let _ = self.unbrief(to, thing.id()).await;
             return Err(error).context(format_args!("cannot fetch the {} from the bucket", thing.kind()));
         }
         self.roster.count_start(&to.node);
