@@ -5,11 +5,13 @@ import { route } from './state/route';
 import { conversations, isPaired } from './state/session';
 import { Home } from './tasks/Home';
 import { NewTask } from './tasks/NewTask';
+import { useWants, Wants } from './tasks/wants';
 import { lazy } from './ui/lazy';
 import { Missing } from './ui/Screen';
 import { Sheets } from './ui/Sheet';
 import { Toast } from './ui/Toast';
 
+const Browsers = lazy(async () => (await import('./browser/Browsers')).Browsers);
 const Changes = lazy(async () => (await import('./changes/Changes')).Changes);
 const Computers = lazy(async () => (await import('./computer/Computers')).Computers);
 const Conversation = lazy(async () => (await import('./conversation/Conversation')).Conversation);
@@ -17,6 +19,7 @@ const Join = lazy(async () => (await import('./entry/Join')).Join);
 const Memory = lazy(async () => (await import('./memory/Memory')).Memory);
 const Requests = lazy(async () => (await import('./tasks/Requests')).Requests);
 const Settings = lazy(async () => (await import('./settings/Settings')).Settings);
+const Vault = lazy(async () => (await import('./vault/Vault')).Vault);
 const Welcome = lazy(async () => (await import('./entry/Welcome')).Welcome);
 
 /** As in layout.css. */
@@ -42,6 +45,10 @@ function screenFor([section, ...rest]: string[]) {
       return <Computers path={rest} />;
     case 'memory':
       return <Memory path={rest} />;
+    case 'browser':
+      return <Browsers path={rest} />;
+    case 'vault':
+      return <Vault path={rest} />;
     case 'settings':
       return <Settings path={rest} />;
     default:
@@ -50,6 +57,7 @@ function screenFor([section, ...rest]: string[]) {
 }
 
 function Panes() {
+  const wants = useWants();
   const waiting = conversations.value?.filter(({ status }) => status === 'needs_you').length ?? 0;
   useEffect(() => {
     document.title = waiting ? `(${waiting}) roost` : 'roost';
@@ -60,12 +68,14 @@ function Panes() {
   const isHome = route.value.length === 0;
   return (
     <div class="panes" data-home={isHome}>
-      <div class="pane-list" role={isHome ? 'main' : 'complementary'}>
-        <Home />
-      </div>
-      <div class="pane-detail" role={isHome ? 'complementary' : 'main'}>
-        {(!isHome || isWide.value) && screenFor(route.value)}
-      </div>
+      <Wants.Provider value={wants}>
+        <div class="pane-list" role={isHome ? 'main' : 'complementary'}>
+          <Home />
+        </div>
+        <div class="pane-detail" role={isHome ? 'complementary' : 'main'}>
+          {(!isHome || isWide.value) && screenFor(route.value)}
+        </div>
+      </Wants.Provider>
     </div>
   );
 }

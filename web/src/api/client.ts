@@ -64,8 +64,11 @@ export async function request(url: string, init: RequestInit = {}) {
     throw new Problem('roost cannot be reached', 'check your connection, and that the server is running');
   });
   if (response.ok) return response;
-  if (response.status === 401) isRefused.value = true;
-  const said = (await response.json().catch(() => null)) as { message?: string; hint?: string } | null;
+  const said = (await response.json().catch(() => null)) as Partial<
+    Record<'kind' | 'message' | 'hint', string>
+  > | null;
+  // After many refusals the status is 429.
+  if (response.status === 401 || said?.kind === 'unauthorized') isRefused.value = true;
   throw new Problem(said?.message ?? `the server answered ${response.status}`, said?.hint, response.status);
 }
 

@@ -21,6 +21,231 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/backup": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Read all that the server holds, for `roost backup` (the home's own key only) */
+        post: operations["post_backup"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/leases": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the leases, and the requests that wait for one */
+        get: operations["get_browser_leases"];
+        put?: never;
+        /** Open a browser of your own, to sign in by hand */
+        post: operations["post_browser_leases"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/leases/{lease}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show a lease */
+        get: operations["get_browser_leases_lease"];
+        put?: never;
+        post?: never;
+        /** Save a lease's logins, and end it */
+        delete: operations["delete_browser_leases_lease"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/leases/{lease}/extend": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a lease last for half an hour from now */
+        post: operations["post_browser_leases_lease_extend"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/leases/{lease}/screen": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Watch a lease and take it over, by a WebSocket */
+        get: operations["get_browser_leases_lease_screen"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/notes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the operator's notes about sites */
+        get: operations["get_browser_notes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/notes/{site}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Set the note about a site, for every user's agents */
+        put: operations["put_browser_notes_site"];
+        post?: never;
+        /** Remove the note about a site */
+        delete: operations["delete_browser_notes_site"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/outcomes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List how agents' visits have gone, the latest first */
+        get: operations["get_browser_outcomes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/outcomes/{outcome}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove what an agent has recorded */
+        delete: operations["delete_browser_outcomes_outcome"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/pool": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Count the browsers that are up and wait for a lease */
+        get: operations["get_browser_pool"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/profiles": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the browser profiles, with the sites that each has saved */
+        get: operations["get_browser_profiles"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/profiles/{profile}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        /** Make a profile, or replace its settings */
+        put: operations["put_browser_profiles_profile"];
+        post?: never;
+        /** Delete a profile with its logins, and end its leases */
+        delete: operations["delete_browser_profiles_profile"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/browser/profiles/{profile}/sites/{site}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Drop a site's cookies and storage, and end the leases that carry them */
+        delete: operations["delete_browser_profiles_profile_sites_site"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/build-cache": {
         parameters: {
             query?: never;
@@ -79,7 +304,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the computers */
+        /** List the computers, in the order of their names */
         get: operations["get_computers"];
         put?: never;
         /** Create a computer, and answer when it takes commands */
@@ -316,6 +541,23 @@ export interface paths {
         head?: never;
         /** Change a computer's level or cap */
         patch: operations["patch_computers_computer_network"];
+        trace?: never;
+    };
+    "/computers/{computer}/node": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Say where a computer is, and when it was last uploaded */
+        get: operations["get_computers_computer_node"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
         trace?: never;
     };
     "/computers/{computer}/ports": {
@@ -956,6 +1198,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/fleet": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Say which server leads, or nothing on a single machine */
+        get: operations["get_fleet"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/github": {
         parameters: {
             query?: never;
@@ -1191,7 +1450,7 @@ export interface paths {
         /** List the API keys */
         get: operations["get_keys"];
         put?: never;
-        /** Make an API key */
+        /** Make an API key, which may have scopes and expire */
         post: operations["post_keys"];
         delete?: never;
         options?: never;
@@ -1455,6 +1714,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/metrics": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Give the metrics, for Prometheus (owner or admin) */
+        get: operations["get_metrics"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/models": {
         parameters: {
             query?: never;
@@ -1553,6 +1829,92 @@ export interface paths {
         put?: never;
         /** Remove a default rule */
         post: operations["post_network_forget"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/nodes": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the nodes */
+        get: operations["get_nodes"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/nodes/tokens": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Make a token with which nodes can join */
+        post: operations["post_nodes_tokens"];
+        /** End every join token */
+        delete: operations["delete_nodes_tokens"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/nodes/{node}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Remove a node that is drained or lost */
+        delete: operations["delete_nodes_node"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/nodes/{node}/drain": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Start to move a node's computers away */
+        post: operations["post_nodes_node_drain"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/nodes/{node}/resume": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Let a node take computers again */
+        post: operations["post_nodes_node_resume"];
         delete?: never;
         options?: never;
         head?: never;
@@ -1835,6 +2197,23 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/overview": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Give the history of load and cost (owner or admin) */
+        get: operations["get_overview"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/pair": {
         parameters: {
             query?: never;
@@ -1876,7 +2255,7 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** List the users (owner only) */
+        /** List the users (owner or admin) */
         get: operations["get_people"];
         put?: never;
         post?: never;
@@ -1896,10 +2275,11 @@ export interface paths {
         get?: never;
         put?: never;
         post?: never;
-        delete?: never;
+        /** Delete a user and all that they have (owner only) */
+        delete: operations["delete_people_person"];
         options?: never;
         head?: never;
-        /** Change a user's quota or allowance, or suspend them (owner only) */
+        /** Change a user's role, quota or allowance, or suspend them (owner or admin) */
         patch: operations["patch_people_person"];
         trace?: never;
     };
@@ -2312,14 +2692,14 @@ export interface paths {
             path?: never;
             cookie?: never;
         };
-        /** Show what a new user starts with (owner only) */
+        /** Show what a new user starts with (owner or admin) */
         get: operations["get_terms"];
         put?: never;
         post?: never;
         delete?: never;
         options?: never;
         head?: never;
-        /** Change what a new user starts with (owner only) */
+        /** Change what a new user starts with (owner or admin) */
         patch: operations["patch_terms"];
         trace?: never;
     };
@@ -2392,6 +2772,146 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/vault/export": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Give the whole vault, unencrypted */
+        post: operations["post_vault_export"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/vault/import": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Import a password manager's export */
+        post: operations["post_vault_import"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/vault/items": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List the vault's items, without their secrets */
+        get: operations["get_vault_items"];
+        put?: never;
+        /** Add a login, a card or a note */
+        post: operations["post_vault_items"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/vault/items/{item}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Delete an item */
+        delete: operations["delete_vault_items_item"];
+        options?: never;
+        head?: never;
+        /** Change an item */
+        patch: operations["patch_vault_items_item"];
+        trace?: never;
+    };
+    "/vault/items/{item}/reveal": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Show an item with its secrets */
+        post: operations["post_vault_items_item_reveal"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/vault/requests": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List what agents have asked to be put in the vault */
+        get: operations["get_vault_requests"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/vault/requests/{request}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Show such a request */
+        get: operations["get_vault_requests_request"];
+        put?: never;
+        /** Give what a request asks for, and wake its agent */
+        post: operations["post_vault_requests_request"];
+        /** Decline a request */
+        delete: operations["delete_vault_requests_request"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/vault/rotate": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /** Encrypt the vault and the browser profiles under a new key */
+        post: operations["post_vault_rotate"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
 }
 export type webhooks = Record<string, never>;
 export interface components {
@@ -2445,6 +2965,24 @@ export interface components {
         Branches: {
             /** @description A URL, or `owner/name`. */
             repository: string;
+        };
+        BrowserSettings: {
+            /**
+             * @description Such as `de-DE`.
+             * @default null
+             */
+            locale?: string | null;
+            /** @default null */
+            proxy?: components["schemas"]["Proxy"] | null;
+            /** @default null */
+            user_agent?: string | null;
+            /** @default null */
+            viewport?: components["schemas"]["Viewport"] | null;
+            /**
+             * @description Such as `Europe/Berlin`.
+             * @default null
+             */
+            zone?: string | null;
         };
         Build: {
             error?: components["schemas"]["Error"] | null;
@@ -2653,6 +3191,18 @@ export interface components {
             state: components["schemas"]["State"];
             /** @description The steps of its last start. */
             timeline: components["schemas"]["Step"][];
+        };
+        ComputersPage: {
+            /**
+             * @description Only those whose names follow this one.
+             * @default
+             */
+            after?: string;
+            /**
+             * Format: uint32
+             * @description All unless given.
+             */
+            limit?: number | null;
         };
         ConnectedTool: {
             name: string;
@@ -2972,6 +3522,11 @@ export interface components {
              */
             signal?: number | null;
         };
+        ExportFormat: "json" | "csv";
+        Exporting: {
+            /** @default json */
+            format?: components["schemas"]["ExportFormat"];
+        };
         /** @enum {string} */
         Faculty: "speaking" | "hearing";
         /** @description A thread between one user and the owner. */
@@ -3152,6 +3707,19 @@ export interface components {
             /** Format: uint */
             stage: number;
         };
+        ImportReport: {
+            /** Format: uint */
+            added: number;
+            skipped: components["schemas"]["ReportedRow"][];
+            /** @description Whose export it seems to be. */
+            source: string;
+            /** Format: uint */
+            unchanged: number;
+            /** Format: uint */
+            updated: number;
+            /** @description These were imported. */
+            warnings: components["schemas"]["ReportedRow"][];
+        };
         ImportedRemote: {
             before: string;
             /** @description The paths that differ between the two. */
@@ -3161,6 +3729,10 @@ export interface components {
             head: string;
             /** @description What a memory cannot hold, and why. */
             left_out: string[];
+        };
+        Importing: {
+            /** @description The id of the request that this answers. */
+            request?: string | null;
         };
         Info: {
             backend: components["schemas"]["Backend"];
@@ -3196,6 +3768,51 @@ export interface components {
             /** Format: uint32 */
             uses: number;
         };
+        /** @description With its secrets. What it lacks is empty. */
+        Item: {
+            cvc: string;
+            /** @description It is for these very hosts, and not for the rest of their sites. */
+            exact: boolean;
+            /** @description As 03/2031. */
+            expiry: string;
+            folder: string;
+            holder: string;
+            kind: components["schemas"]["ItemKind"];
+            name: string;
+            notes: string;
+            number: string;
+            /** @description The latest first. */
+            old_passwords: string[];
+            password: string;
+            /** @description A seed in base 32, or an `otpauth://` address. */
+            totp: string;
+            urls: string[];
+            username: string;
+        };
+        /** @description What is left out stays as it is, and empty text clears a field. */
+        ItemChanges: {
+            cvc?: string | null;
+            exact?: boolean | null;
+            expiry?: string | null;
+            folder?: string | null;
+            holder?: string | null;
+            kind?: components["schemas"]["ItemKind"] | null;
+            name?: string | null;
+            notes?: string | null;
+            number?: string | null;
+            password?: string | null;
+            totp?: string | null;
+            urls?: string[] | null;
+            username?: string | null;
+        };
+        ItemKind: ("login" | "card") | "note";
+        JoinToken: {
+            /** @description What to run on a new node. */
+            command: string;
+            /** Format: uint64 */
+            expires_at: number;
+            token: string;
+        };
         Joining: {
             /** @description The last part of an invitation's link. */
             code: string;
@@ -3205,15 +3822,41 @@ export interface components {
             name: string;
             zone?: string | null;
         };
+        /** @description What a key may do of all that its user may. Without any limit, it is a full key. */
         Key: {
             /** Format: uint64 */
             created_at: number;
+            /**
+             * Format: uint64
+             * @default null
+             */
+            expires_at?: number | null;
             id: string;
             label: string;
+            /** @default false */
+            read_only?: boolean;
+            /**
+             * @description Null for all of them.
+             * @default null
+             */
+            scopes?: components["schemas"]["Scope"][] | null;
         };
         /** @enum {string} */
         Killed: "timeout" | "out_of_memory";
         Kind: ("invalid" | "unauthorized" | "forbidden" | "not_found" | "conflict" | "failed") | "no_command" | "exhausted" | "disconnected";
+        Leadership: {
+            /** @description The address at which nodes reach the server that leads. */
+            leader: string;
+            /** Format: uint64 */
+            lease_seconds: number;
+            /**
+             * Format: int64
+             * @description Grows by one with each new leader.
+             */
+            term: number;
+        };
+        /** @enum {string} */
+        LeaseState: "queued" | "starting" | "active" | "ending";
         /** @description What a computer reaches before any rule. */
         Level: ("none" | "model" | "open") | "trusted";
         Lifetime: {
@@ -3238,7 +3881,45 @@ export interface components {
             command: string;
             effect: components["schemas"]["Effect"];
             /** @description The one of the assistant's roles that may call it, unless both may. */
-            only?: components["schemas"]["Role"] | null;
+            only?: components["schemas"]["Role2"] | null;
+        };
+        /** @description An item without its secrets. */
+        ListedItem: {
+            /** Format: uint64 */
+            changed_at: number;
+            expiry: string;
+            folder: string;
+            has_password: boolean;
+            has_totp: boolean;
+            id: string;
+            kind: components["schemas"]["ItemKind"];
+            /** @description A card's last four. */
+            last_digits: string;
+            name: string;
+            sites: string[];
+            username: string;
+        };
+        ListedLease: {
+            /** @description Why the agent wants the user to take over, in its own words. */
+            asks?: string | null;
+            conversation?: string | null;
+            /**
+             * Format: uint64
+             * @description Its time runs from when it is active.
+             */
+            expires_at?: number | null;
+            /** @description The name of its agent, or "you". */
+            holder: string;
+            id: string;
+            /** @description The user opened it to sign in. It carries and saves every site, and no agent can have it. */
+            is_by_hand: boolean;
+            is_taken_over: boolean;
+            profile: string;
+            /** @description Those whose logins it carries. */
+            sites: string[];
+            state: components["schemas"]["LeaseState"];
+            /** @description Whether it is the profile's write lease. That is known once it has left the queue. */
+            writes: boolean;
         };
         ListedNamespace: {
             about: string;
@@ -3247,6 +3928,39 @@ export interface components {
             name: string;
             /** @description Why it cannot be used now. */
             unavailable?: string | null;
+        };
+        ListedProfile: {
+            name: string;
+            /** @description Without the proxy's password. */
+            settings: components["schemas"]["BrowserSettings"];
+            sites: components["schemas"]["SavedSite"][];
+        };
+        /** @description All computers together, over the step that starts `at`. */
+        LoadPoint: {
+            /**
+             * Format: uint64
+             * @description At the step's end.
+             */
+            asleep: number;
+            /** Format: uint64 */
+            at: number;
+            /**
+             * Format: double
+             * @description Dollars spent on models.
+             */
+            cost: number;
+            /**
+             * Format: double
+             * @description How many cores were busy, on average.
+             */
+            cpus: number;
+            /**
+             * Format: uint64
+             * @description These two are the highest that was seen.
+             */
+            memory: number;
+            /** Format: uint64 */
+            running: number;
         };
         LocalSpeech: {
             /**
@@ -3265,13 +3979,26 @@ export interface components {
              */
             whisper?: string | null;
         };
+        /** @description What a key may do of all that its user may. Without any limit, it is a full key. */
         MadeKey: {
             /** Format: uint64 */
             created_at: number;
+            /**
+             * Format: uint64
+             * @default null
+             */
+            expires_at?: number | null;
             id: string;
             /** @description Shown this once. The server keeps only its hash. */
             key: string;
             label: string;
+            /** @default false */
+            read_only?: boolean;
+            /**
+             * @description Null for all of them.
+             * @default null
+             */
+            scopes?: components["schemas"]["Scope"][] | null;
         };
         Me: {
             /** @description The id of the device that is asking, or null for a key. */
@@ -3468,8 +4195,26 @@ export interface components {
              */
             label?: string;
         };
+        NewJoinToken: {
+            /**
+             * Format: uint64
+             * @description An hour, unless it says otherwise.
+             */
+            valid_seconds?: number | null;
+        };
+        /** @description A misspelled limit is refused, since it would otherwise make a full key. */
         NewKey: {
+            /** Format: uint64 */
+            expires_at?: number | null;
             label: string;
+            /** @default false */
+            read_only?: boolean;
+            /** @description Null for all of them. */
+            scopes?: components["schemas"]["Scope"][] | null;
+        };
+        NewLease: {
+            profile?: string | null;
+            url?: string | null;
         };
         NewMemoryStore: {
             /**
@@ -3580,6 +4325,9 @@ export interface components {
             /** @description A new key or password. Without one, the answer has a `sign_in_url`. */
             secret?: string | null;
         };
+        NewSiteNote: {
+            text: string;
+        };
         NewSound: {
             /** @description How it should sound. */
             notes?: string | null;
@@ -3615,6 +4363,36 @@ export interface components {
             /** @default [] */
             voices?: string[];
         };
+        /** @description A host that runs computers. Sizes are in bytes, and as it last reported them. */
+        Node: {
+            /** @description That of most of its computers. A node that has never been ready has none. */
+            backend?: components["schemas"]["Backend"] | null;
+            /**
+             * Format: uint64
+             * @description Whatever their state.
+             */
+            computers: number;
+            /** Format: uint32 */
+            cpus: number;
+            /** Format: uint64 */
+            free_memory: number;
+            id: string;
+            /** Format: uint64 */
+            memory: number;
+            name: string;
+            /** @description What holds up its drain, or its uploads. */
+            note?: string | null;
+            /** Format: uint64 */
+            running: number;
+            /**
+             * Format: uint64
+             * @description In seconds since 1970.
+             */
+            seen_at: number;
+            state: components["schemas"]["NodeState"];
+            version: string;
+        };
+        NodeState: ("ready" | "draining") | "drained" | "away" | "lost";
         Note: {
             aliases: string[];
             /** @description The first 100. */
@@ -3843,6 +4621,17 @@ export interface components {
             computer_name: string;
             id: string;
         };
+        Overview: {
+            /** @description The oldest first, with none left out. */
+            points: components["schemas"]["LoadPoint"][];
+            /** @description For the days in UTC that the points touch, the highest first. */
+            spenders: components["schemas"]["Spender"][];
+            /**
+             * Format: uint64
+             * @description Seconds from one point to the next.
+             */
+            step: number;
+        };
         Paging: {
             /**
              * Format: int64
@@ -3880,6 +4669,13 @@ export interface components {
              */
             days?: number | null;
         };
+        Period2: {
+            /**
+             * Format: uint64
+             * @description 24 unless given, and at most 2,160.
+             */
+            hours?: number | null;
+        };
         /** @description What an agent may do without asking. */
         Permission: {
             /** Format: uint64 */
@@ -3911,6 +4707,7 @@ export interface components {
             name: string;
             /** @description The owner has none. */
             quota?: components["schemas"]["Quota"] | null;
+            role: components["schemas"]["Role"];
             /**
              * Format: double
              * @description Dollars spent on models today, in UTC.
@@ -3921,7 +4718,7 @@ export interface components {
             /** @description Whether the zone is that of the device last used, or was chosen. */
             zone_follows_device: boolean;
         };
-        /** @description What the owner changes about a user, or about those who have yet to join. */
+        /** @description What the owner or an admin changes about a user, or about those who have yet to join. */
         PersonChanges: {
             /**
              * Format: uint32
@@ -3948,6 +4745,11 @@ export interface components {
              * @default null
              */
             dollars?: number | null;
+            /**
+             * Format: uint32
+             * @default null
+             */
+            images?: number | null;
             /** @default null */
             is_suspended?: boolean | null;
             /**
@@ -3955,6 +4757,8 @@ export interface components {
              * @default null
              */
             memory?: number | null;
+            /** @default null */
+            role?: components["schemas"]["Role"] | null;
             /** @default null */
             routes?: boolean | null;
             /**
@@ -3992,6 +4796,12 @@ export interface components {
              * @default null
              */
             zone?: string | null;
+        };
+        Proxy: {
+            password?: string | null;
+            /** @description Such as `http://proxy.example.com:3128`. It may also be `https` or `socks5`. */
+            server: string;
+            username?: string | null;
         };
         PullRequest: {
             url: string;
@@ -4033,6 +4843,11 @@ export interface components {
              * @description For models and speech, each day.
              */
             dollars: number;
+            /**
+             * Format: uint32
+             * @description Each snapshot of a sandbox is one.
+             */
+            images: number;
             /** Format: uint64 */
             memory: number;
             /** @description Whether the owner's routes, which may lead to private addresses, hold for them. */
@@ -4074,6 +4889,12 @@ export interface components {
         };
         /** @enum {string} */
         Remarker: "user" | "agent" | "owner";
+        ReportedRow: {
+            name: string;
+            /** @description Such as `line 7` or `item 3`. */
+            place: string;
+            reason: string;
+        };
         Repository: {
             default_branch: string;
             /** @description As in `owner/name`. */
@@ -4085,7 +4906,12 @@ export interface components {
             /** Format: uint32 */
             days: number;
         };
-        Role: "main" | "task" | "coder" | "user";
+        /**
+         * @description Each may do all that those before it may.
+         * @enum {string}
+         */
+        Role: "member" | "admin" | "owner";
+        Role2: "main" | "task" | "coder" | "user";
         /** @description The operator's word that a host name stands for an upstream, which may be private. */
         Route: {
             /** @description The authority to trust for the upstream, as PEM, in place of the system's. */
@@ -4153,6 +4979,12 @@ export interface components {
              */
             user?: string | null;
         };
+        /** @description A site for which a profile holds cookies or storage. */
+        SavedSite: {
+            /** Format: uint64 */
+            saved_at: number;
+            site: string;
+        };
         Schedule: {
             id: string;
             /** Format: int64 */
@@ -4164,6 +4996,11 @@ export interface components {
             upcoming: string[];
             zone: string;
         };
+        /**
+         * @description A part of the API that a key can be held to.
+         * @enum {string}
+         */
+        Scope: "computers" | "sandboxes" | "chat" | "memory" | "tools" | "browser" | "vault" | "account" | "metrics" | "admin";
         Search: {
             /**
              * @description A part of the name.
@@ -4242,6 +5079,23 @@ export interface components {
                 [key: string]: string;
             };
         };
+        /** @description The operator's advice about a site, for every user's agents. */
+        SiteNote: {
+            /** Format: uint64 */
+            at: number;
+            site: string;
+            text: string;
+        };
+        /** @description How a visit went, as its agent tells it. */
+        SiteOutcome: {
+            /** Format: uint64 */
+            at: number;
+            id: string;
+            note: string;
+            outcome: components["schemas"]["VisitOutcome"];
+            profile: string;
+            site: string;
+        };
         Skill: {
             description: string;
             name: string;
@@ -4249,6 +5103,13 @@ export interface components {
         };
         /** @enum {string} */
         SkillSource: "operator" | "user";
+        Spares: {
+            /**
+             * Format: uint
+             * @description Browsers that are up and wait for a lease.
+             */
+            ready: number;
+        };
         /** @description What a snapshot fixes. Sizes are in bytes. */
         Spec: {
             /** Format: uint32 */
@@ -4285,6 +5146,12 @@ export interface components {
             url?: string | null;
             /** @description The default first. An API may know others. */
             voices: string[];
+        };
+        Spender: {
+            /** Format: double */
+            cost: number;
+            id: string;
+            name: string;
         };
         /** @description One user's, over some days. Costs are in dollars. */
         Spending: {
@@ -4478,6 +5345,61 @@ export interface components {
              */
             message: number;
         };
+        /** @description A login has the first three, a card the next five, and a code the last. */
+        VaultAnswer: {
+            code?: string | null;
+            cvc?: string | null;
+            expiry?: string | null;
+            holder?: string | null;
+            name?: string | null;
+            number?: string | null;
+            password?: string | null;
+            totp?: string | null;
+            username?: string | null;
+        };
+        /** @description Something that an agent lacks, and asks its user for. */
+        VaultRequest: {
+            /**
+             * Format: uri
+             * @description The origin that the agent named.
+             */
+            address?: string | null;
+            /** Format: uint64 */
+            expires_at: number;
+            id: string;
+            kind: components["schemas"]["Wanted"];
+            /** @description The agent's own words. */
+            reason: string;
+            /** @description A login or a code will be typed on this site and on no other. */
+            site?: string | null;
+            /** @description The agent's guess. */
+            username: string;
+        };
+        /** @description In CSS pixels. */
+        Viewport: {
+            /** Format: uint32 */
+            height: number;
+            /** Format: uint32 */
+            width: number;
+        };
+        /** @enum {string} */
+        VisitOutcome: "worked" | "blocked" | "failed";
+        Wanted: ("login" | "card") | "code" | "import";
+        /** @description Where a computer is. */
+        Whereabouts: {
+            /**
+             * Format: uint64
+             * @description How often it has moved.
+             */
+            fence: number;
+            /** @description The node's name. Without one, the computer is in the bucket until its next use. */
+            node?: string | null;
+            /**
+             * Format: uint64
+             * @description When the last copy that would outlast its node was accepted, in seconds since 1970.
+             */
+            uploaded_at?: number | null;
+        };
     };
     responses: {
         /** @description The status follows from the error's kind */
@@ -4513,6 +5435,398 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Agent"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_backup: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description byte stream */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": unknown;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_browser_leases: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedLease"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_browser_leases: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewLease"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedLease"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_browser_leases_lease: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                lease: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedLease"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_browser_leases_lease: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                lease: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_browser_leases_lease_extend: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                lease: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedLease"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_browser_leases_lease_screen: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                lease: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description websocket upgrade */
+            101: {
+                headers: {
+                    connection?: "upgrade";
+                    "sec-websocket-key"?: string;
+                    "sec-websocket-protocol"?: string;
+                    upgrade?: "websocket";
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_browser_notes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SiteNote"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    put_browser_notes_site: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                site: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewSiteNote"];
+            };
+        };
+        responses: {
+            /** @description The operator's advice about a site, for every user's agents. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SiteNote"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_browser_notes_site: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                site: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_browser_outcomes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SiteOutcome"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_browser_outcomes_outcome: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                outcome: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_browser_pool: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Spares"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_browser_profiles: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedProfile"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    put_browser_profiles_profile: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                profile: string;
+            };
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["BrowserSettings"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedProfile"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_browser_profiles_profile: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                profile: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_browser_profiles_profile_sites_site: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                profile: string;
+                site: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedProfile"];
                 };
             };
             default: components["responses"]["Error"];
@@ -4588,7 +5902,12 @@ export interface operations {
     };
     get_computers: {
         parameters: {
-            query?: never;
+            query?: {
+                /** @description Only those whose names follow this one. */
+                after?: string;
+                /** @description All unless given. */
+                limit?: number | null;
+            };
             header?: never;
             path?: never;
             cookie?: never;
@@ -5161,6 +6480,29 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Network"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_computers_computer_node: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                computer: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Where a computer is. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Whereabouts"];
                 };
             };
             default: components["responses"]["Error"];
@@ -6312,6 +7654,27 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    get_fleet: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Leadership"] | null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     get_github: {
         parameters: {
             query?: never;
@@ -6698,7 +8061,7 @@ export interface operations {
             };
         };
         responses: {
-            /** @description Created */
+            /** @description What a key may do of all that its user may. Without any limit, it is a full key. */
             201: {
                 headers: {
                     [name: string]: unknown;
@@ -6738,13 +8101,14 @@ export interface operations {
             path?: never;
             cookie?: never;
         };
+        /** @description A misspelled limit is refused, since it would otherwise make a full key. */
         requestBody: {
             content: {
                 "application/json": components["schemas"]["NewKey"];
             };
         };
         responses: {
-            /** @description Created */
+            /** @description What a key may do of all that its user may. Without any limit, it is a full key. */
             201: {
                 headers: {
                     [name: string]: unknown;
@@ -7142,6 +8506,27 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    get_metrics: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description plain text */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/plain; charset=utf-8": unknown;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     get_models: {
         parameters: {
             query?: never;
@@ -7329,6 +8714,142 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["Network"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_nodes: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Node"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_nodes_tokens: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["NewJoinToken"];
+            };
+        };
+        responses: {
+            /** @description Created */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["JoinToken"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_nodes_tokens: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_nodes_node: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                node: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A host that runs computers. Sizes are in bytes, and as it last reported them. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Node"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_nodes_node_drain: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                node: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A host that runs computers. Sizes are in bytes, and as it last reported them. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Node"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_nodes_node_resume: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                node: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description A host that runs computers. Sizes are in bytes, and as it last reported them. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Node"];
                 };
             };
             default: components["responses"]["Error"];
@@ -7838,6 +9359,30 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    get_overview: {
+        parameters: {
+            query?: {
+                /** @description 24 unless given, and at most 2,160. */
+                hours?: number | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Overview"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     post_pair: {
         parameters: {
             query?: never;
@@ -7905,6 +9450,29 @@ export interface operations {
             default: components["responses"]["Error"];
         };
     };
+    delete_people_person: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                person: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Person"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
     patch_people_person: {
         parameters: {
             query?: never;
@@ -7914,7 +9482,7 @@ export interface operations {
             };
             cookie?: never;
         };
-        /** @description What the owner changes about a user, or about those who have yet to join. */
+        /** @description What the owner or an admin changes about a user, or about those who have yet to join. */
         requestBody: {
             content: {
                 "application/json": components["schemas"]["PersonChanges"];
@@ -8761,7 +10329,7 @@ export interface operations {
             path?: never;
             cookie?: never;
         };
-        /** @description What the owner changes about a user, or about those who have yet to join. */
+        /** @description What the owner or an admin changes about a user, or about those who have yet to join. */
         requestBody: {
             content: {
                 "application/json": components["schemas"]["PersonChanges"];
@@ -8882,6 +10450,294 @@ export interface operations {
                 "application/octet-stream": unknown;
             };
         };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_vault_export: {
+        parameters: {
+            query?: {
+                format?: components["schemas"]["ExportFormat"];
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description byte stream */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/octet-stream": unknown;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_vault_import: {
+        parameters: {
+            query?: {
+                /** @description The id of the request that this answers. */
+                request?: string | null;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/octet-stream": unknown;
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ImportReport"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_vault_items: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedItem"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_vault_items: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** @description What is left out stays as it is, and empty text clears a field. */
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ItemChanges"];
+            };
+        };
+        responses: {
+            /** @description An item without its secrets. */
+            201: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedItem"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_vault_items_item: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                item: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description An item without its secrets. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedItem"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    patch_vault_items_item: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                item: string;
+            };
+            cookie?: never;
+        };
+        /** @description What is left out stays as it is, and empty text clears a field. */
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ItemChanges"];
+            };
+        };
+        responses: {
+            /** @description An item without its secrets. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ListedItem"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_vault_items_item_reveal: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                item: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description With its secrets. What it lacks is empty. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Item"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_vault_requests: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["VaultRequest"][];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    get_vault_requests_request: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                request: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Something that an agent lacks, and asks its user for. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["VaultRequest"];
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_vault_requests_request: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                request: string;
+            };
+            cookie?: never;
+        };
+        /** @description A login has the first three, a card the next five, and a code the last. */
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["VaultAnswer"];
+            };
+        };
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    delete_vault_requests_request: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                request: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": null;
+                };
+            };
+            default: components["responses"]["Error"];
+        };
+    };
+    post_vault_rotate: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
         responses: {
             /** @description Done */
             200: {

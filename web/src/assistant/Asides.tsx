@@ -1,6 +1,16 @@
 // What a conversation with the assistant holds beside the words of its two sides.
 
-import { AlarmClock, Bot, Check, CornerDownLeft, Mail, Mic, SquareTerminal, X } from 'lucide-preact';
+import {
+  AlarmClock,
+  Bot,
+  Check,
+  CornerDownLeft,
+  LockKeyhole,
+  Mail,
+  Mic,
+  SquareTerminal,
+  X,
+} from 'lucide-preact';
 import type { Answer, Intent } from '../api/types';
 import { Fold } from '../ui/Fold';
 import { literal } from '../ui/format';
@@ -11,6 +21,7 @@ const SOURCES = new Map([
   ['schedule', { Icon: AlarmClock, title: 'On schedule' }],
   ['voice', { Icon: Mic, title: 'From your call' }],
   ['command', { Icon: SquareTerminal, title: 'A command ended' }],
+  ['vault', { Icon: LockKeyhole, title: 'From the vault' }],
   ['assistant', { Icon: Bot, title: 'From the assistant' }],
 ]);
 

@@ -18,7 +18,22 @@ const EFFECTS: Partial<Record<Intent['effect'], { Icon: LucideIcon; verb: string
 const UNKNOWN = { Icon: ShieldQuestion, verb: 'Allow' };
 
 /** Who it reaches comes first, and what is long comes last, so that it cannot push the rest out of sight. */
-const FIRST = ['from', 'to', 'cc', 'bcc', 'url', 'subject', 'title', 'start', 'end'];
+const FIRST = [
+  'site',
+  'sites',
+  'total',
+  'card',
+  'control',
+  'from',
+  'to',
+  'cc',
+  'bcc',
+  'url',
+  'subject',
+  'title',
+  'start',
+  'end',
+];
 const SHORT = 60;
 
 const isText = (value: unknown) => typeof value === 'string';

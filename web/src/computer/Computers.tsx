@@ -13,6 +13,7 @@ import { openSheet } from '../ui/Sheet';
 import { Files } from './Files';
 import { Overview, shapeOf, State } from './Overview';
 import { Traffic } from './Traffic';
+import '../ui/state.css';
 import './computer.css';
 
 const Desktop = lazy(async () => (await import('./Desktop')).Desktop);

@@ -2,6 +2,7 @@ import type { ComponentChildren } from 'preact';
 import type { Problem } from '../api/client';
 import { Button } from '../ui/Button';
 import { sentence } from '../ui/format';
+import './remote.css';
 
 /** The keys below a terminal or a desktop, or else why its connection has ended. */
 export const Keys = (props: { ended?: Problem; onConnect: () => void; children: ComponentChildren }) => (

@@ -6,7 +6,7 @@ import { signal } from '@preact/signals';
 import { Problem, socketAddress } from '../api/client';
 
 /** X11's numbers for keys, by the browser's names. */
-export const KEYSYMS: Partial<Record<string, number>> = {
+const KEYSYMS: Partial<Record<string, number>> = {
   Backspace: 0xff08,
   Tab: 0xff09,
   Enter: 0xff0d,
@@ -96,14 +96,5 @@ export class Viewer {
     this.rfb?.sendKey(keysymOf(key), null);
     for (const modifier of this.held.value) this.rfb?.sendKey(modifier, null, false);
     this.held.value = [];
-  }
-
-  /** A phone's keyboard reports no keys, and may change what it has typed. */
-  retype(before: string, after: string) {
-    const [old, now] = [Array.from(before), Array.from(after)];
-    let same = 0;
-    while (same < old.length && old[same] === now[same]) same++;
-    old.slice(same).forEach(() => this.press('Backspace'));
-    for (const key of now.slice(same)) this.press({ '\n': 'Enter', '\t': 'Tab' }[key] ?? key);
   }
 }

@@ -8,6 +8,8 @@ import { Errands } from '../assistant/Errands';
 import { BLANK, draftOf, send } from '../state/outbox';
 import { RequestCard } from '../tasks/Requests';
 import { useRequests } from '../tasks/useRequests';
+import { Wanted } from '../tasks/Wanted';
+import { isLeaseOf, needsUser, Wants } from '../tasks/wants';
 import { Button } from '../ui/Button';
 import { VoiceNote } from '../voice/VoiceNote';
 import { Approval, Question } from './Asks';
@@ -20,6 +22,18 @@ import { isAssistant, isRunning } from './words';
 interface Props {
   conversation: Conversation;
   shown: Timeline;
+}
+
+/** The browsers of this agent and its task agents, and what the assistant lacks in the vault. */
+function Browsing({ conversation }: { conversation: Conversation }) {
+  const wants = useContext(Wants);
+  const leases = wants.leases.filter((lease) => isLeaseOf(conversation, lease));
+  const requests = isAssistant(conversation) ? wants.requests : [];
+  return (
+    <div class={`rows wants ${requests.length > 0 || leases.some(needsUser) ? 'calls' : ''}`}>
+      {requests.length + leases.length > 0 && <Wanted requests={requests} leases={leases} />}
+    </div>
+  );
 }
 
 /** The oldest thing that waits for the user, or else the children. */
@@ -35,6 +49,7 @@ export function Waiting({ conversation, shown, children }: Props & { children?: 
   const ask = shown.asking[0]?.entry;
   return (
     <div aria-live="polite" class="dock-top">
+      <Browsing conversation={conversation} />
       {request ? (
         <RequestCard key={request.id} request={request} />
       ) : ask?.type === 'approval' ? (

@@ -5,7 +5,7 @@ import { address, api } from '../api/client';
 import type { Attachment, EntryOf } from '../api/types';
 import { Consented, Wakening } from '../assistant/Asides';
 import { Errand } from '../assistant/Errands';
-import { Workspace } from '../markdown/Link';
+import { Link, OWN_SCREEN, Workspace } from '../markdown/Link';
 import { Markdown } from '../markdown/Markdown';
 import { askWords } from '../tasks/Requests';
 import { Button, CopyButton } from '../ui/Button';
@@ -137,6 +137,15 @@ function End({
 /** It may quote what an agent wrote, so it is not read as Markdown, which could hide some of that. */
 function Notice({ text }: { text: string }) {
   const [lead = '', ...rest] = text.split('\n');
+  const link = lead.slice(lead.lastIndexOf(' ') + 1);
+  if (rest.length === 0 && OWN_SCREEN.test(link)) {
+    return (
+      <p class="note">
+        {sentence(lead.slice(0, -link.length))}
+        <Link href={link}>open the form</Link>
+      </p>
+    );
+  }
   if (rest.length === 0) return <p class="note">{sentence(lead)}</p>;
   return (
     <div class="answers">

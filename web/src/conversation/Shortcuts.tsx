@@ -1,4 +1,4 @@
-import { AlarmClock, Brain, FileDiff, Globe, Monitor, Plug, ShieldCheck } from 'lucide-preact';
+import { AlarmClock, AppWindow, Brain, FileDiff, Globe, Monitor, Plug, ShieldCheck } from 'lucide-preact';
 import { api } from '../api/client';
 import type { Conversation } from '../api/types';
 import { openPorts } from '../computer/open';
@@ -37,6 +37,9 @@ export const AssistantShortcuts = () => (
   <nav class="chips" aria-label="The assistant">
     <Button look="chip" icon={Brain} href={to('memory')}>
       Memory
+    </Button>
+    <Button look="chip" icon={AppWindow} href={to('browser')}>
+      Browsers
     </Button>
     <Button look="chip" icon={AlarmClock} href={to('settings', 'schedules')}>
       Schedules

@@ -25,6 +25,8 @@ export const Workspace = createContext<{
 
 const MEMORY = '/memory/';
 
+/** Opened here whatever its host, so that a lookalike of a request's link cannot lead to another's form. */
+export const OWN_SCREEN = /^https?:\/\/[^/]+\/(#\/(?:vault\/requests|browser\/leases)\/[\w-]+)$/;
 const LOOPBACK = ['localhost', '127.0.0.1', '0.0.0.0', '[::1]'];
 const LOOKS_LIKE_FILE =
   /^(~?\/?([\w.@-]+\/)+[\w.@-]+\.[a-z]\w{0,5}|[\w.-]+\.(csv|docx|html|jpe?g|md|pdf|png|pptx|txt|wav|xlsx|zip))(:\d+)?$/;
@@ -77,7 +79,9 @@ export function Link({ href, children }: { href: string; children: ComponentChil
   if (drawMention && mention) return <>{drawMention(mention, children)}</>;
 
   let open: () => unknown;
-  if (url && /^https?:$/.test(url.protocol)) {
+  const screen = OWN_SCREEN.exec(href)?.[1];
+  if (screen) open = () => (location.hash = screen);
+  else if (url && /^https?:$/.test(url.protocol)) {
     const isOwn = computer && LOOPBACK.includes(url.hostname);
     open = isOwn
       ? () => openPreview(computer, Number(url.port || 80), url.pathname + url.search)

@@ -32,6 +32,7 @@ export function redirect(hash: string) {
 export function goBack(above: string) {
   const from = cameFrom();
   const isDetour =
+    (route.value[0] === 'browser' && route.value[1] === 'leases') ||
     (route.value[0] !== 'c' && (from?.[0] === 'c' || from?.[0] === 'new')) ||
     (route.value.length > 1 && from?.[0] === 'memory');
   if (from && (isDetour || to(...from) === above)) history.back();

@@ -1,7 +1,7 @@
 // The list of tasks, sorted by what they want of the user.
 
 import { KeyRound, Monitor, Plus, RefreshCw, Settings, ShieldQuestion, SquareTerminal } from 'lucide-preact';
-import { useState } from 'preact/hooks';
+import { useContext, useState } from 'preact/hooks';
 import { api } from '../api/client';
 import type { Conversation } from '../api/types';
 import { isLasting, STATUSES } from '../conversation/words';
@@ -11,6 +11,7 @@ import { connection, conversations } from '../state/session';
 import { applyUpdate, update } from '../state/worker';
 import { Button } from '../ui/Button';
 import { ago, count, dotted, money, plain, repositoryName } from '../ui/format';
+import { lazy } from '../ui/lazy';
 import { useLoad } from '../ui/load';
 import { Empty, Spinner } from '../ui/Notes';
 import { Row, Rows } from '../ui/Rows';
@@ -18,7 +19,10 @@ import { Offline } from '../ui/Screen';
 import { SearchBox } from '../ui/SearchBox';
 import { Assistant } from './Assistant';
 import { useRequests } from './useRequests';
+import { needsUser, Wants } from './wants';
 import './tasks.css';
+
+const Wanted = lazy(async () => (await import('./Wanted')).Wanted);
 
 const GROUPS: [string, Conversation['status'][]][] = [
   ['Needs you', ['needs_you']],
@@ -91,6 +95,9 @@ export function Home() {
   const all = conversations.value;
   const waiting = all?.filter(({ status }) => status === 'needs_you').length;
   const requests = useRequests(waiting).data?.length ?? 0;
+  const wants = useContext(Wants);
+  const leases = wants.leases.filter(needsUser);
+  const isWanted = wants.requests.length + leases.length > 0;
   const lacksModel = useLoad((signal) => api.get('/agents', { signal })).data?.every(({ ready }) => !ready);
   return (
     <div class="screen home">
@@ -101,7 +108,7 @@ export function Home() {
       <Offline />
       <div class="scroller" data-stale={connection.value === 'offline'}>
         <div class="column stack">
-          {(update.value !== null || lacksModel === true || requests > 0) && (
+          {(update.value !== null || lacksModel === true || requests > 0 || isWanted) && (
             <div class="rows calls">
               {update.value && (
                 <Row
@@ -126,6 +133,7 @@ export function Home() {
                   href={to('requests')}
                 />
               )}
+              {isWanted && <Wanted requests={wants.requests} leases={leases} />}
             </div>
           )}
           <Assistant conversation={all?.find(isLasting)} />

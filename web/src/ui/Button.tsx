@@ -110,15 +110,16 @@ export const Copyable = ({ text }: { text: string }) => (
 );
 
 interface PickerProps {
-  look?: 'quiet';
+  look?: 'quiet' | 'primary';
   icon: LucideIcon;
   label: string;
   showsLabel?: boolean;
+  takesOne?: boolean;
   isBusy: boolean;
   onPick: (files: File[]) => void;
 }
 
-export function FilePicker({ look, icon: Icon, label, showsLabel, isBusy, onPick }: PickerProps) {
+export function FilePicker({ look, icon: Icon, label, showsLabel, takesOne, isBusy, onPick }: PickerProps) {
   function take(input: HTMLInputElement) {
     const files = [...(input.files ?? [])];
     input.value = '';
@@ -131,7 +132,7 @@ export function FilePicker({ look, icon: Icon, label, showsLabel, isBusy, onPick
       <input
         class="unseen"
         type="file"
-        multiple
+        multiple={!takesOne}
         disabled={isBusy}
         onChange={(event) => take(event.currentTarget)}
       />

@@ -71,6 +71,10 @@ interface FieldProps {
   /** Makes it a box of this many lines. */
   rows?: number;
   optional?: boolean;
+  /** Brings up a phone's keypad. */
+  digits?: boolean;
+  /** What the device may offer to fill in, by the names of HTML's `autocomplete`. */
+  offers?: string;
   /** Words for people, which a phone may correct, and not a name or code. */
   prose?: boolean;
   suggestions?: string[];
@@ -86,6 +90,8 @@ export function Field({
   type,
   rows,
   optional,
+  digits,
+  offers = 'off',
   prose,
   suggestions,
   onInput,
@@ -97,7 +103,8 @@ export function Field({
     placeholder,
     defaultValue: String(initial ?? ''),
     required: !optional,
-    autocomplete: 'off',
+    autocomplete: offers,
+    inputMode: digits ? 'numeric' : undefined,
     'aria-describedby': hint && `${id}-hint`,
     onInput: (event: { currentTarget: { value: string } }) => onInput?.(event.currentTarget.value),
     ...(!prose && { autocapitalize: 'off' as const, spellcheck: false }),

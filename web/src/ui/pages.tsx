@@ -6,7 +6,7 @@ import { revision } from '../api/client';
 import { Button } from './Button';
 import { day } from './format';
 import { useLoad } from './load';
-import { Rows } from './Rows';
+import { Row, Rows } from './Rows';
 
 interface Page<T> {
   items: T[];
@@ -32,6 +32,15 @@ export function usePages<T>(load: (before: T[], signal: AbortSignal) => Promise<
     </Button>
   );
   return [loading, more] as const;
+}
+
+const AT_ONCE = 50;
+
+/** The start of a list that is loaded, but too long to draw, and a row that shows more of it. */
+export function useFirst<T>(items: T[]) {
+  const [limit, setLimit] = useState(AT_ONCE);
+  const more = items.length > limit && <Row title="Show more" onPress={() => setLimit(limit * 2)} />;
+  return [items.slice(0, limit), more] as const;
 }
 
 interface ByDayProps<T> {
