@@ -115,11 +115,11 @@ story('the assistant', async (step, browser) => {
     assert.deepEqual(await owner('GET', `computers/${id}/tools`), ['web']);
   });
 
+  const friend = await Phone.open(browser, { timezoneId: 'Europe/Lisbon' });
   await step('an invited user gets a roost of their own, and is heard', async () => {
     await phone.go('settings/invitations');
     await phone.tap('Invite someone', 'Make the link');
     const link = await page.locator('.copyable code').innerText();
-    const friend = await Phone.open(browser, { timezoneId: 'Europe/Lisbon' });
     await friend.page.goto(`/${new URL(link).hash}`);
     await friend.fill({ 'Your name': 'Friend' });
     await friend.tap('Join', 'Not now', 'Memory', 'Workstreams');
@@ -142,6 +142,34 @@ story('the assistant', async (step, browser) => {
     await friend.page.reload();
     await friend.tap(/^May I have/);
     await friend.sees('You have twelve now.');
+  });
+
+  await step('the owner sees the load, the cost and the node', async () => {
+    await phone.go('settings');
+    await phone.tap('Load, cost and nodes', '1 hour');
+    await phone.sees(/[1-9]\d* running · \d+ asleep/);
+    await page.locator('.plot .bars[d^=M]').waitFor();
+    await inspect(phone, 'server');
+    await page.getByRole('slider', { name: 'Memory over time' }).press('ArrowLeft');
+    await phone.sees(/iB · Today/);
+    await phone.tap(/running .* Ready$/);
+    await phone.sees('It takes computers.');
+    assert.equal(await phone.control('Drain').count(), 0);
+    await phone.tap('Close');
+  });
+
+  await step('an admin sets limits, until the owner deletes them', async () => {
+    await phone.go('settings/people');
+    await phone.tap(/^Friend/, 'Role Member', /^Admin/);
+    await phone.control('Role Admin').waitFor();
+    await friend.go('settings');
+    await friend.page.reload();
+    await friend.tap('Users', 'Limits of newcomers');
+    await friend.submit('Save', { Images: '3' });
+    assert.equal((await owner('GET', 'terms')).quota.images, 3);
+    await phone.tap('Delete');
+    await phone.submit('Delete', { 'Type their name': 'Friend' });
+    await friend.sees('Pair this device');
     await friend.close();
   });
 

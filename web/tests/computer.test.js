@@ -148,14 +148,17 @@ story('a computer and the settings', async (step, browser) => {
     ]);
   });
 
-  await step('an API key works until it is revoked', async () => {
+  await step('an API key works within its scope until it is revoked', async () => {
     await phone.tap('Back', 'API keys', 'New key');
-    await phone.fill({ 'What is it for?': 'Laptop' });
+    await phone.fill({ 'What is it for?': 'Laptop', 'Days until it expires': '30' });
+    await page.getByRole('radio', { name: 'Only some of it' }).check();
+    await page.getByRole('checkbox', { name: /^Computers/ }).check();
     await phone.tap('Create');
     const headers = { authorization: `Bearer ${await page.locator('.copyable code').innerText()}` };
-    const status = async () => (await fetch(`${origin}/v1/me`, { headers })).status;
-    assert.equal(await status(), 200);
+    const status = async (path = 'computers') => (await fetch(`${origin}/v1/${path}`, { headers })).status;
+    assert.deepEqual([await status(), await status('vault/items')], [200, 403]);
     await phone.tap('Close');
+    await phone.sees(/^Computers · Made .* · Ends/);
     await inspect(phone, 'settings-keys');
     await phone.tap('Revoke Laptop');
     await phone.submit('Revoke');

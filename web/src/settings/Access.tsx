@@ -1,8 +1,7 @@
-import { KeyRound, Smartphone } from 'lucide-preact';
+import { Smartphone } from 'lucide-preact';
 import { api, isRefused } from '../api/client';
 import type { Device } from '../api/types';
 import { Copyable } from '../ui/Button';
-import { Field, type Fields, Form } from '../ui/Form';
 import { date, dotted, time } from '../ui/format';
 import { Row } from '../ui/Rows';
 import { openSheet } from '../ui/Sheet';
@@ -50,46 +49,6 @@ export const Devices = () => (
           verb="Revoke"
           consequence="It is signed out at once."
           onConfirm={() => revoke(device)}
-        />
-      </Row>
-    )}
-  </ListPage>
-);
-
-function makeKey() {
-  async function submit({ text }: Fields) {
-    const { key } = await api.post('/keys', { body: { label: text('label') } });
-    openSheet(
-      'Your new key',
-      <>
-        <p class="muted">Copy it now. It is not shown again.</p>
-        <Copyable text={key} />
-      </>,
-    );
-  }
-  openSheet(
-    'New API key',
-    <Form action="Create" onSubmit={submit}>
-      <Field label="What is it for?" name="label" prose />
-    </Form>,
-  );
-}
-
-export const Keys = () => (
-  <ListPage
-    title="API keys"
-    icon={KeyRound}
-    about="For the command line on another machine, and for your own programs."
-    load={(signal) => api.get('/keys', { signal })}
-    add={{ label: 'New key', onPress: makeKey }}
-  >
-    {({ id, label, created_at }) => (
-      <Row key={id} title={label} detail={`Made ${date(created_at)}`}>
-        <Remove
-          name={label}
-          verb="Revoke"
-          consequence="Whatever uses it is refused from now on."
-          onConfirm={() => api.delete('/keys/{key}', { key: id })}
         />
       </Row>
     )}

@@ -1,8 +1,10 @@
 import {
   AlarmClock,
+  AppWindow,
   AudioLines,
   Bell,
   Bot,
+  ChartArea,
   Coins,
   GitBranch,
   KeyRound,
@@ -19,8 +21,10 @@ import {
   UserPlus,
   UserRound,
   Users,
+  Vault,
 } from 'lucide-preact';
 import type { FunctionComponent } from 'preact';
+import type { Person } from '../api/types';
 import { Permissions } from '../assistant/Permissions';
 import { Schedules } from '../assistant/Schedules';
 import { WebSearch } from '../assistant/WebSearch';
@@ -32,12 +36,14 @@ import { People } from '../people/People';
 import { Profile } from '../people/Profile';
 import { useProfile } from '../people/useProfile';
 import { to } from '../state/route';
+import { lazy } from '../ui/lazy';
 import { Row, Rows } from '../ui/Rows';
 import { Screen } from '../ui/Screen';
 import { Speech } from '../voice/Speech';
-import { Devices, Keys } from './Access';
+import { Devices } from './Access';
 import { Environments } from './Environments';
 import { Git } from './Git';
+import { Keys } from './Keys';
 import { Models } from './Models';
 import { NetworkRules } from './Network';
 import { Notifications } from './Notifications';
@@ -45,22 +51,27 @@ import { Secrets } from './Secrets';
 import { Skills } from './Skills';
 import { Spending } from './Spending';
 
+const Server = lazy(async () => (await import('../owner/Server')).Server);
+
 interface Setting {
   path: string;
   title: string;
   icon: LucideIcon;
-  /** `item` is the rest of the address. */
-  Page: FunctionComponent<{ item?: string }>;
-  isOwners?: boolean;
+  /** `item` is the rest of the address. Without a page, it is a part of the app with addresses of its own. */
+  Page?: FunctionComponent<{ item?: string }>;
+  /** Who is shown it, if not everyone. */
+  roles?: Person['role'][];
 }
 
 const SECTIONS: Record<string, Setting[]> = {
   Assistant: [
     { path: 'connections', title: 'Connections', icon: Plug, Page: Connections },
+    { path: 'browser', title: 'Browsers', icon: AppWindow },
+    { path: 'vault', title: 'Vault', icon: Vault },
     { path: 'permissions', title: 'Permissions', icon: ShieldCheck, Page: Permissions },
     { path: 'schedules', title: 'Schedules', icon: AlarmClock, Page: Schedules },
     { path: 'speech', title: 'Speech', icon: AudioLines, Page: Speech },
-    { path: 'search', title: 'Web search', icon: Search, Page: WebSearch, isOwners: true },
+    { path: 'search', title: 'Web search', icon: Search, Page: WebSearch, roles: ['owner'] },
   ],
   Agents: [
     { path: 'models', title: 'Models', icon: Bot, Page: Models },
@@ -81,29 +92,41 @@ const SECTIONS: Record<string, Setting[]> = {
   People: [
     { path: 'profile', title: 'You', icon: UserRound, Page: Profile },
     { path: 'invitations', title: 'Invitations', icon: UserPlus, Page: Invitations },
-    { path: 'people', title: 'Users', icon: Users, Page: People, isOwners: true },
     { path: 'feedback', title: 'Feedback', icon: MessageSquareText, Page: Feedback },
+  ],
+  Server: [
+    {
+      path: 'server',
+      title: 'Load, cost and nodes',
+      icon: ChartArea,
+      Page: Server,
+      roles: ['owner', 'admin'],
+    },
+    { path: 'people', title: 'Users', icon: Users, Page: People, roles: ['owner', 'admin'] },
   ],
 };
 
 export function Settings({ path: [page, item] }: { path: string[] }) {
-  const isOwner = useProfile().data?.is_owner !== false;
+  const role = useProfile().data?.role ?? 'member';
   if (page === 'connect') return <Connect key={item} item={item} />;
   const chosen = Object.values(SECTIONS)
     .flat()
     .find(({ path }) => path === page);
-  if (chosen) return <chosen.Page key={item} item={item} />;
+  if (chosen?.Page) return <chosen.Page key={item} item={item} />;
   return (
     <Screen title="Settings">
-      {Object.entries(SECTIONS).map(([section, pages]) => (
-        <Rows key={section} title={section}>
-          {pages
-            .filter(({ isOwners }) => isOwner || !isOwners)
-            .map(({ path, title, icon }) => (
-              <Row key={path} icon={icon} title={title} href={to('settings', path)} />
-            ))}
-        </Rows>
-      ))}
+      {Object.entries(SECTIONS).map(([section, all]) => {
+        const pages = all.filter(({ roles }) => roles?.includes(role) ?? true);
+        return (
+          pages.length > 0 && (
+            <Rows key={section} title={section}>
+              {pages.map(({ path, title, icon, Page }) => (
+                <Row key={path} icon={icon} title={title} href={Page ? to('settings', path) : to(path)} />
+              ))}
+            </Rows>
+          )
+        );
+      })}
     </Screen>
   );
 }
