@@ -123,6 +123,8 @@ impl App {
                 self.fit_quota(user, changes).await?;
             }
             self.introduce(&new.iter().map(|new| new.id.clone()).collect::<Vec<_>>()).await?;
+            // Their deletion may have begun meanwhile, and found nothing on the node to remove.
+            self.check_active(user)?;
             self.timed(if let Request::Fork { .. } = request { "fork" } else { "create" }, &request).await
         };
         let made = made.await;

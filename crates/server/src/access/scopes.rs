@@ -26,7 +26,7 @@ impl Need {
             ["people", _, "pairings"] | ["memory", "clones" | "credentials"] => return Self::Full,
             ["memory", "store" | "remotes"] | ["speech", "local"] => Scope::Admin,
             ["speech"] if !method.is_safe() => Scope::Admin,
-            ["skills", _] => Scope::Admin,
+            ["skills", _] | ["browser", "notes", _] => Scope::Admin,
             ["computers", _, "tools"] => Scope::Tools,
             ["computers" | "images" | "builds" | "build-cache" | "uploads" | "network" | "secrets", ..] => {
                 Scope::Computers
@@ -38,9 +38,9 @@ impl Need {
             ["browser", ..] => Scope::Browser,
             ["vault", ..] => Scope::Vault,
             ["profile" | "feedback" | "spending", ..] => Scope::Account,
-            ["metrics" | "overview"] => Scope::Metrics,
+            ["metrics" | "overview" | "fleet"] => Scope::Metrics,
             ["nodes"] if method.is_safe() => Scope::Metrics,
-            ["nodes", _, "drain"] => Scope::Admin,
+            ["nodes", _, "drain" | "resume"] => Scope::Admin,
             ["people" | "terms" | "models" | "routes" | "search-provider" | "down", ..] => Scope::Admin,
             _ => return Self::Full,
         })

@@ -54,7 +54,8 @@ impl App {
             details.tags.push(DEFAULT_TAG.to_owned());
         }
         let name = name.map(|name| &*name.image);
-        let is_new = name.is_none() || self.db.images(user, name).await?.is_empty();
+        let is_new =
+            name.is_none() || self.db.images(user, name).await?.iter().all(|it| it.builds.is_empty());
         let build = self.db.add_build(user, name, details).await?;
         if is_new && let Err(over) = self.check_images(user).await {
             return self.db.remove_image(&build.image).await.and(Err(over));

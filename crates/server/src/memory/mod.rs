@@ -91,11 +91,11 @@ impl App {
     fn unloaded_memory(self: &Arc<Self>, user: &User) -> Arc<Memory> {
         let open = || {
             let memory = Memory::new(self.memory_folder(user).join("memory.git"), self.bucket_of(user));
-            tokio::spawn(Arc::clone(&memory).tend(self.alarm(user)));
-            let (app, user, mut heads) = (Arc::clone(self), user.clone(), memory.watch());
-            tokio::spawn(async move {
+            self.spawn_for(user, Arc::clone(&memory).tend(self.alarm(user)));
+            let (app, whose, mut heads) = (Arc::clone(self), user.clone(), memory.watch());
+            self.spawn_for(user, async move {
                 while heads.changed().await.is_ok() {
-                    let _ = app.spread_rewrite(&user).await.inspect_err(|error| tracing::warn!("{error}"));
+                    let _ = app.spread_rewrite(&whose).await.inspect_err(|error| tracing::warn!("{error}"));
                 }
             });
             memory

@@ -84,6 +84,8 @@ impl App {
             left.cancel();
             tasks.close();
             tasks.wait().await;
+            self.forget_observations(user);
+            self.erase_memory(user).await?;
             crate::notes::forgot(self, user).await?;
             self.images.uploads.clear(user)?;
             self.db.remove_user(user).await?;

@@ -92,11 +92,14 @@ impl Db {
         quota(find.fetch_one(&self.read).await?)
     }
 
+    /// One that has lost its last build is listed nowhere, and waits to be swept.
     pub async fn count_images(&self, user: &User) -> Result<i64> {
-        Ok(query_scalar("SELECT COUNT(*) FROM images WHERE user_id = $1")
-            .bind(&user.0)
-            .fetch_one(&self.read)
-            .await?)
+        Ok(query_scalar(
+            "SELECT COUNT(DISTINCT image_id) FROM builds JOIN images i ON i.id = image_id WHERE user_id = $1",
+        )
+        .bind(&user.0)
+        .fetch_one(&self.read)
+        .await?)
     }
 
     pub async fn set_person(&self, person: &Person) -> Result<()> {
