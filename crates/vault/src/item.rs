@@ -10,7 +10,7 @@ use crate::{Site, address, card};
 
 const MAX_BYTES: usize = 200_000;
 const MAX_NAME: usize = 200;
-const MAX_OLD_PASSWORDS: usize = 20;
+pub(crate) const MAX_OLD_PASSWORDS: usize = 20;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]

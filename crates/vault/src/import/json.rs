@@ -67,9 +67,9 @@ fn bitwarden(found: &Value, folders: &HashMap<String, String>) -> Row {
     let folder =
         [&found["folderId"], &found["collectionIds"][0]].into_iter().find_map(|id| folders.get(id.as_str()?));
     let mut item = Item {
-        kind: match found["type"].as_u64() {
-            Some(1) => ItemKind::Login,
-            Some(3) => ItemKind::Card,
+        kind: match (login.is_object(), card.is_object()) {
+            (true, _) => ItemKind::Login,
+            (_, true) => ItemKind::Card,
             _ => ItemKind::Note,
         },
         name: text(&found["name"]),

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::sheet::as_value;
 use super::{Digest, Import, digest, reported};
+use crate::item::MAX_OLD_PASSWORDS;
 use crate::totp::Totp;
 use crate::{ImportReport, Item, ItemKind, Vault};
 
@@ -86,6 +87,11 @@ fn merged(old: &Item, new: &Item) -> (Item, Vec<&'static str>) {
         // The earlier file had lost its zeros in a spreadsheet.
         item.set_password(new.password.clone());
     }
+    let is_unknown = |older: &&String| **older != item.password && !item.old_passwords.contains(older);
+    let older: Vec<_> =
+        new.old_passwords.iter().filter(is_unknown).take(MAX_OLD_PASSWORDS).cloned().collect();
+    item.old_passwords.extend(older);
+    item.old_passwords.truncate(MAX_OLD_PASSWORDS.max(old.old_passwords.len()));
     if new.username.len() > old.username.len() {
         item.username = new.username.clone();
     }

@@ -28,17 +28,24 @@ fn lines(text: &str, delimiter: u8) -> impl Iterator<Item = Line> {
     let mut reader =
         builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
     let (mut record, mut start, mut number) = (csv::StringRecord::new(), 0, 1);
-    let ending = if text.contains('\n') { '\n' } else { '\r' };
+    // A Mac's spreadsheet ends rows with CR and the lines of a cell with LF.
+    let endings = move |from: usize, to: usize| {
+        let is_ending = |at: &usize| match text.as_bytes()[*at] {
+            b'\n' => !text[..*at].ends_with('\r'),
+            byte => byte == b'\r',
+        };
+        (from..to).filter(is_ending).count()
+    };
     std::iter::from_fn(move || {
         reader.read_record(&mut record).ok().filter(|has_one| *has_one)?;
         let end = reader.position().byte() as usize;
-        let (raw, first) = (&text[start..end], text[start..end].trim_start_matches(['\r', '\n']));
+        let raw = text[start..end].trim_start_matches(['\r', '\n']);
         let line = Line {
-            number: number + raw[..raw.len() - first.len()].matches(ending).count(),
+            number: number + endings(start, end - raw.len()),
             cells: record.iter().take(MAX_CELLS).map(str::to_owned).collect(),
-            is_unclosed: end == text.len() && is_open(first, char::from(delimiter)),
+            is_unclosed: end == text.len() && is_open(raw, char::from(delimiter)),
         };
-        (start, number) = (end, number + raw.matches(ending).count());
+        (start, number) = (end, number + endings(start, end));
         Some(line)
     })
 }
@@ -76,6 +83,12 @@ impl Sheet {
         };
         let is_mixed = |sheet: &Self| sheet.header.concat().bytes().any(|byte| DELIMITERS.contains(&byte));
         DELIMITERS.into_iter().filter_map(with).min_by_key(is_mixed)
+    }
+
+    /// Whether the cell looks like the end of one row and the start of another.
+    pub fn holds_rows(&self, cell: &str) -> bool {
+        let delimiters = [',', char::from(self.delimiter)];
+        cell.contains(['\r', '\n']) && cell.matches(delimiters).count() >= 2
     }
 
     /// Without empty ones, and without the header of another export that was pasted below.

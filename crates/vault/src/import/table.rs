@@ -115,7 +115,19 @@ impl Table {
         }
         others.into_iter().for_each(|(name, cell)| row.item.note(name, cell));
         let missing = self.columns.get(cells.len()..).unwrap_or_default();
-        if is_unclosed {
+        let with_rows = |column: Column| {
+            let mut own = cells.iter().zip(&self.columns).filter(|(_, own)| **own == column);
+            self.source != "roost" && own.any(|(cell, _)| self.sheet.holds_rows(cell))
+        };
+        let has_run_on = [Column::Name, Column::Folder, Column::Url].into_iter().any(with_rows);
+        if with_rows(Column::Notes)
+            && cells.iter().any(|cell| crate::pattern!(r"\n.*[,;\t]https?://").is_match(cell))
+        {
+            row.warnings.push("its notes seem to have taken in other rows, by a quote that is out of place");
+        }
+        if has_run_on && !is_unclosed {
+            row.skip = Some("a quote is out of place, so it takes in the lines after it".into());
+        } else if is_unclosed {
             row.skip =
                 Some("it opens a quote that is never closed, and so takes in all lines after it".into());
         } else if cells.iter().skip(self.columns.len()).any(|cell| !cell.trim().is_empty()) {
@@ -123,7 +135,7 @@ impl Table {
         } else if missing.contains(&Column::Password) {
             row.skip = Some("it ends before the column of passwords".into());
         }
-        if row.skip.is_some() && (cells.len() != self.columns.len() || is_unclosed) {
+        if row.skip.is_some() && (cells.len() != self.columns.len() || is_unclosed || has_run_on) {
             // A password may have slipped into the column of names, which the report shows.
             row.item = Item { urls: row.item.urls, ..Item::default() };
         }

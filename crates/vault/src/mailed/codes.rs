@@ -31,8 +31,8 @@ fn possible_words() -> &'static Regex {
 
 fn innocent_words() -> &'static Regex {
     pattern!(
-        r"promo|discount|coupon|voucher|gift|% off|checkout|booking|reservation|flight|ticket|tracking|parcel|pick-?up"
-        r"|order|invoice|meeting|webinar|dial|door|gate|lock ?box|wi-?fi|zip|postal|buchung|gutschein|réservation|reserva"
+        r"(?-u:\b)(?:promo(?:tion)?|discount|coupon|voucher|gift|checkout|booking|reservation|flight|ticket|tracking|parcel|pick-?up"
+        r"|order|invoice|meeting|webinar|dial|door|gate|lock ?box|wi-?fi|zip|postal|réservation|reserva)s?(?-u:\b)|% off|buchung|gutschein"
         r"|(?:post|area|country|error|exit|status|source|product|item|tax|sort|swift|bank|qr|dress|referral) code"
     )
 }
@@ -73,7 +73,9 @@ fn is_pointed_at(text: &str, token: &Match) -> bool {
 
 /// The higher, the likelier that this is the mail's code.
 fn rank(text: &str, token: &Match) -> Option<(usize, String)> {
-    let word = token.as_str();
+    // A sign may stand before it, and the next sentence may follow without a space.
+    let digits = pattern!(r"^#?([0-9]{4,10})(?:[.,][A-Z][a-z]*)?$").captures(token.as_str());
+    let word = digits.as_ref().map_or(token.as_str(), |found| &found[1]);
     // Only its place tells a code of letters from a word.
     let is_lettered = pattern!(r"^(?:[A-Z]{5,8}|[a-z]{3,6}(?:-[a-z]{3,6}){2,})$").is_match(word);
     let code = shaped(word).or(is_lettered.then(|| word.to_owned()))?;
@@ -88,7 +90,9 @@ fn rank(text: &str, token: &Match) -> Option<(usize, String)> {
         return None;
     }
     let is_possible = |before, after| {
-        possible_words().is_match(&around(before, after)) && !innocent_words().is_match(&around(160, 80))
+        let is_plain = is_digits && pattern!(r"your code(?: is|:)[:* \n]*$").is_match(&around(30, 0));
+        let is_innocent = || innocent_words().is_match(&around(160, 80).replace("in order to", ""));
+        is_plain || possible_words().is_match(&around(before, after)) && !is_innocent()
     };
     let rank = match is_marked {
         true if sure_words().is_match(&around(60, 60)) => 4,
@@ -105,7 +109,9 @@ fn rank(text: &str, token: &Match) -> Option<(usize, String)> {
 fn is_labelled_otherwise(text: &str, token: &Match) -> bool {
     let label =
         pattern!(r"(?:order|booking|invoice|ticket|reference|customer)(?: number| no\.?| id)?[: *]*$");
-    label.is_match(&end(&text[..token.start()], 30).to_lowercase())
+    let before = end(&text[..token.start()], 80).to_lowercase();
+    let sentence = before.rsplit(['\n', '.']).next().unwrap_or_default();
+    label.is_match(&before) && !sure_words().is_match(sentence)
 }
 
 pub fn likeliest(text: &str) -> Option<String> {

@@ -9,6 +9,10 @@ fn link() -> &'static Regex {
     pattern!(r#"(?i-u:[a-z]{2,20}://|(?:[a-z0-9-]+\.)+[a-z]{2,}/)[^ \t\r\n<>")]+"#)
 }
 
+pub fn has_any(text: &str) -> bool {
+    link().is_match(text)
+}
+
 pub fn left_out(text: &str) -> String {
     link().replace_all(text, "").into_owned()
 }

@@ -40,7 +40,7 @@ fn visible(text: &str) -> String {
 /// Takes lower case.
 fn is_about_resetting(text: &str) -> bool {
     let reset = pattern!(
-        r"(?:reset|recover|chang|forgot|choose|set up|create)[a-z ]{0,20} password|new password|password (?:reset|recovery|change)"
+        r"(?:reset|recover|chang|forgot|choose|set up|create)[^\n,]{0,30} password|new password|password (?:reset|recovery|change)"
         r"|account recovery|recover your|(?:reset|recovery) code|zurücksetz|zurückzusetz|réinitialis|restablec"
         r"|redefini|reimpost|wachtwoord[a-z ]{0,20}(?:herstel|opnieuw)|сброс|再設定|重置|재설정"
     );
@@ -64,13 +64,20 @@ impl Screen {
         let whole = |body: &String| format!("{subject}\n{}", start(body, MAX_EXAMINED));
         let code = bodies.iter().chain([&String::new()]).find_map(|body| codes::likeliest(&whole(body)));
         let openings: Vec<_> = bodies.iter().map(|body| start(body, 1000).to_lowercase()).collect();
-        let asked =
-            pattern!(r"(?:request(?:ed)?|asked|(?:code|link|button)(?: below)?) (?:to|a|for) [^.,]{0,50}");
+        let asked = pattern!(
+            r"(?:request(?:ed)?|asked|(?:code|link|button)(?: below)?) (?:to|a|for) (?:[^.,]|\.[a-z]){0,50}"
+        );
         let requests =
             || openings.iter().flat_map(|opening| asked.find_iter(opening)).map(|found| found.as_str());
         let subject = subject.to_lowercase();
         let is_reset = is_about_resetting(&subject) || requests().any(is_about_resetting);
-        let is_guarded = code.is_some() || is_reset || is_about_entering(&subject);
+        let invites = pattern!(
+            r"(?:sign|log)[- ]?(?:in|on) ?(?:to|link|request|with)|your [a-z ]{0,20}(?:sign-?in|login)|magic link"
+            r"|(?:verify|confirm|activate) your[a-z ]{0,20} (?:e-?mail|account|identity|device)|anmelde-?link"
+            r"|bei .{1,30} anmelden|lien de connexion|connectez-vous|inicia.? sesi|accedi a|войти|ログイン|登录|로그인"
+        );
+        let is_invitation = invites.is_match(&subject) && texts.iter().any(|text| links::has_any(text));
+        let is_guarded = code.is_some() || is_reset || is_invitation;
         Self {
             code,
             is_guarded,

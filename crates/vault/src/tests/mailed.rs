@@ -31,6 +31,11 @@ fn a_code_is_found_and_withheld_however_it_is_written() {
         ("Hello", "Use code 739154 to continue", "739154", "739154"),
         ("Hello", "OTP:7\u{200b}39\u{200b}154", "154", "739154"),
         ("Hello", "Your temporary password is: tr!cky#Pw", "cky", "tr!cky#Pw"),
+        ("Hello", "Use this verification code to confirm your order: 739154", "739154", "739154"),
+        ("Hello", "Your code is 739154. Enter it to confirm your booking.", "739154", "739154"),
+        ("Hello", "Your Doorstep code is 739154. Enter it in order to go on.", "739154", "739154"),
+        ("Hello", "Your verification code is #739154", "739154", "739154"),
+        ("Hello", "Your verification code is 739154.It expires soon.", "739154", "739154"),
         ("Hallo", "Ihr Bestätigungscode lautet 739154.", "739154", "739154"),
         ("Bonjour", "Votre code de vérification : 739154", "739154", "739154"),
         ("Hola", "Tu código es 739154", "739154", "739154"),
@@ -49,6 +54,7 @@ fn a_code_is_found_and_withheld_however_it_is_written() {
     }
     let reset = Screen::of("Hello", &["You asked to reset your password. Your code is 739154."]);
     assert!(reset.is_reset && reset.is_guarded);
+    assert!(Screen::of("Reset your Example.com password", &["Your code is 739154."]).is_reset);
     let warned = "Your sign-in code is 739154. If you did not request this, change your password.";
     assert!(!Screen::of("Hello", &[warned]).is_reset);
 }
@@ -65,6 +71,7 @@ fn links_that_let_in_are_withheld() {
         ),
         ("Hello", format!("Click [here]({TRACKED}) to sign in.")),
         ("Hello", format!("Here is your magic link:\n\n<{TRACKED}>")),
+        ("Sign in to Shop", format!("[Continue]({TRACKED})")),
         ("Passwort zurücksetzen", TRACKED.into()),
         ("Hello", "Go to https://example.com/accounts/reset/MQ/9f8a-7b/".into()),
         ("Hello", "https://example.com/login?token=9f8a".into()),
@@ -93,6 +100,7 @@ fn other_mail_stays_whole() {
             "Order: 58213\n\nWe never ask for your verification code. Call 1-800-555-0199, since 2019.",
         ),
         ("Build 4711 failed", "The exit code is 1337. See https://example.com/blog/how-to-reset-a-password"),
+        ("Login page redesign", &format!("Here are the 120 drawings: {TRACKED}")),
         ("Your stay", "The door code is 7391."),
         ("Lunch", "Can you review my code by 2027-03-10? I asked for a new laptop."),
     ] {

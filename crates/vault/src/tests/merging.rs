@@ -48,3 +48,13 @@ fn zeros_that_a_spreadsheet_dropped_are_kept_whichever_file_comes_first() {
         assert_eq!(logins, ["0012007"]);
     }
 }
+
+#[test]
+fn an_export_s_old_passwords_join_those_of_the_item() {
+    let mut vault = Vault::default();
+    counts(&mut vault, "Shop,example.com,me,now");
+    let login = json!({ "uris": [{ "uri": "example.com" }], "username": "me", "password": "now" });
+    let export = json!({ "items": [{ "login": login, "passwordHistory": [{ "password": "once" }] }] });
+    let updated = [(); 2].map(|()| import(&mut vault, export.to_string()).updated);
+    assert_eq!((updated, items(&vault).remove(0).old_passwords), ([1, 0], vec!["once".to_owned()]));
+}

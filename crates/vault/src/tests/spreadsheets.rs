@@ -21,6 +21,7 @@ fn a_resaved_export_gives_the_same_items() {
         CLEAN.replace("name,url,username,password,note", "Name, URL ,User name,PASSWORD,Note,,"),
         CLEAN.replace("\nOther", "\nname,url,username,password,note\nOther"),
         in_one_column.to_owned(),
+        CLEAN.replace('\n', "\r").replace("one\r", "one\n"),
     ];
     for export in texts.map(String::into_bytes).into_iter().chain([wide]) {
         assert_eq!(imported(&export), clean, "{}", String::from_utf8_lossy(&export));
@@ -62,6 +63,15 @@ Lost;j.example.com;me;hidden;\r\n";
     );
     assert_eq!((items.len(), &*items[0].notes), (2, "TOTP: not a seed!"));
     assert!(!format!("{report:?}").contains("hid"));
+}
+
+#[test]
+fn a_stray_quote_makes_no_password_a_name() {
+    let export =
+        "name,url,username,password\n\"A,a.example,me,hidden\n\"B\",b.example,me,hidden\nC,c.example,me,pw";
+    let (items, report) = imported(export);
+    assert_rows(&report.skipped, &[("line 2", "out of place")]);
+    assert!(items.len() == 1 && !format!("{items:?} {report:?}").contains("hidden"));
 }
 
 fn any_item() -> impl Strategy<Value = Value> {
