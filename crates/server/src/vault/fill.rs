@@ -13,6 +13,7 @@ use serde_json::json;
 use url::Url;
 
 use super::codes::{self, CodeOptions};
+use super::target::{Target, origin};
 use super::tools::shown;
 use crate::App;
 use crate::browser::Leased;
@@ -51,15 +52,6 @@ pub struct Fill {
     codes: CodeOptions,
 }
 
-/// A field, and what of an item goes there.
-struct Target {
-    reference: String,
-    field: Field,
-    label: &'static str,
-    value: fn(&Item) -> Option<&str>,
-    place: Place,
-}
-
 impl Fill {
     async fn targets(&self, leased: &Leased) -> Result<Vec<Target>> {
         type Value = fn(&Item) -> Option<&str>;
@@ -86,48 +78,6 @@ impl Fill {
         }
         Ok(targets)
     }
-}
-
-impl Target {
-    fn is_for_card(&self) -> bool {
-        !matches!(self.field, Field::Username | Field::Password | Field::Code)
-    }
-
-    fn value<'a>(&self, entry: Option<&'a Entry>) -> Result<&'a str> {
-        let missing = || {
-            Error::conflict(format_args!("the item has no {}", self.label))
-                .hint("ask for it with `tools vault request`")
-        };
-        entry
-            .and_then(|entry| (self.value)(&entry.item))
-            .filter(|value| !value.is_empty())
-            .ok_or_else(missing)
-    }
-
-    /// A card may go to a frame of any site that the user is shown, since shops embed their bank's form.
-    fn check(&self, leased: &Leased, entry: Option<&Entry>) -> Result<()> {
-        let Place { frame, top } = &self.place;
-        let (cause, hint) = if let Some(url) =
-            [top, frame][..if self.is_for_card() { 1 } else { 2 }].iter().find(|url| !leased.covers(url))
-        {
-            (
-                format!("{} is not among this lease's sites", origin(url)),
-                "only a site that the user has granted is filled",
-            )
-        } else if self.is_for_card() && [top, frame].iter().any(|url| url.scheme() != "https") {
-            ("a card is typed only into a page that came over HTTPS".into(), "tell the user")
-        } else if !self.is_for_card() && entry.is_some_and(|entry| !entry.item.is_for(frame)) {
-            (format!("that login is not for {}", origin(frame)), "only the user can add a site to a login")
-        } else {
-            return Ok(());
-        };
-        Err(Error::new(Kind::Forbidden, format_args!("{} was not filled: {cause}", self.reference))
-            .hint(hint))
-    }
-}
-
-fn origin(url: &Url) -> String {
-    url.origin().ascii_serialization()
 }
 
 /// A mailed code needs no item.
@@ -235,7 +185,9 @@ fn question(
         Some(click) => format!("{}, with the card ending in {last_digits}", click.title),
         None => format!("Give {site} the card ending in {last_digits}"),
     };
-    (Effect::Pays, title, seen, Some(format!("card {id} on {site} through {frames}")))
+    // "Always" for giving a shop the card must not also allow paying there.
+    let paying = if click.is_some() { ", and paying" } else { "" };
+    (Effect::Pays, title, seen, Some(format!("card {id} on {site} through {frames}{paying}")))
 }
 
 /// Returns where a code came from.

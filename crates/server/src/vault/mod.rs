@@ -1,11 +1,13 @@
 //! The vault. Its user reads and writes it through `routes`. An agent has only `tools`, none of which
 //! takes or gives a secret.
 
+mod asking;
 mod codes;
 mod fill;
 mod keys;
 mod requests;
 mod routes;
+mod target;
 mod tools;
 
 use std::collections::{HashMap, VecDeque};

@@ -3,18 +3,15 @@
 use std::sync::Arc;
 
 use roost_tools::{Action, Call, Effect, Namespace, Output, Plan};
-use roost_vault::{
-    ItemChanges, ItemKind, ListedItem, Site, VaultRequest, Wanted, address, generate_password,
-};
+use roost_vault::{ItemChanges, ItemKind, ListedItem, Site, Vault, address, generate_password};
 use roost_wire::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::fill;
+use super::{asking, fill};
 use crate::App;
 use crate::db::User;
-use crate::db::vault::Requested;
 use crate::tools::bind;
 
 const MAX_LISTED: usize = 100;
@@ -22,7 +19,7 @@ const PASSWORD_LENGTH: usize = 20;
 
 #[derive(Deserialize, JsonSchema)]
 struct List {
-    /// A site or an address, or words of a name, a folder or a username. `card` finds the cards
+    /// An address, for what `fill` would choose from there. Or words of a name, a folder or a username. `card` finds the cards
     #[serde(default)]
     words: String,
 }
@@ -67,39 +64,7 @@ struct Delete {
     item: String,
 }
 
-#[derive(Default, Deserialize, JsonSchema)]
-struct Request {
-    /// The address of the form. A card needs none
-    site: Option<String>,
-    /// A login unless given. A code is one that reaches the user by text message or in an app
-    #[serde(default)]
-    kind: Wanted,
-    /// Your guess, which the user can change
-    #[serde(default)]
-    #[schemars(length(max = 200))]
-    username: String,
-    #[serde(flatten)]
-    link: Link,
-}
-
-#[derive(Default, Deserialize, JsonSchema)]
-struct Link {
-    /// Why you need it, for the user
-    #[serde(default)]
-    #[schemars(length(max = 500))]
-    reason: String,
-    /// How many seconds the link works for. An hour unless given
-    #[schemars(range(min = 1, max = 86400))]
-    seconds: Option<u64>,
-}
-
 pub async fn tools(app: &Arc<App>, user: &User) -> Result<Vec<Namespace>> {
-    let requesting = "Ask the user for a login, a card or a code, by a link that works once\n\
-        It reaches their phone. End your turn: you are woken when they have answered. Never ask in the chat.";
-    let importing = "Ask the user for their password manager's export, by a link that works once";
-    let import = |app, user, call, link| {
-        request(app, user, call, Request { kind: Wanted::Import, link, ..Request::default() })
-    };
     let actions = vec![
         Action::new(
             "list",
@@ -110,7 +75,8 @@ pub async fn tools(app: &Arc<App>, user: &User) -> Result<Vec<Namespace>> {
         .positional(&["words"]),
         Action::planned("fill", fill::ABOUT, Effect::Changes, bind(app, user, fill::plan))
             .positional(&["item"]),
-        Action::new("request", requesting, Effect::Changes, bind(app, user, request)).positional(&["site"]),
+        Action::new("request", asking::REQUEST, Effect::Changes, bind(app, user, asking::request))
+            .positional(&["site"]),
         Action::new(
             "add",
             "Make a login with a generated password, to sign up with",
@@ -127,7 +93,7 @@ pub async fn tools(app: &Arc<App>, user: &User) -> Result<Vec<Namespace>> {
         .positional(&["item"]),
         Action::planned("delete", "Delete a login or a card", Effect::Deletes, bind(app, user, delete))
             .positional(&["item"]),
-        Action::new("import", importing, Effect::Changes, bind(app, user, import)),
+        Action::new("import", asking::IMPORT, Effect::Changes, bind(app, user, asking::import)),
     ];
     Ok(vec![Namespace::new(
         "vault",
@@ -149,17 +115,18 @@ pub fn shown(item: &ListedItem) -> Value {
 }
 
 async fn list(app: Arc<App>, user: User, _: Call, List { words }: List) -> Result<Output> {
-    let (site, words) = (words.parse::<Site>().ok(), words.to_lowercase());
+    let (url, words) = (address(&words).ok(), words.to_lowercase());
     let is_meant = move |item: &ListedItem| {
         let ListedItem { kind, name, folder, username, sites, .. } = item;
         let domains: Vec<_> = sites.iter().map(Site::domain).collect();
         let text = format!("{kind:?} {name} {folder} {username} {}", domains.join(" ")).to_lowercase();
-        *kind != ItemKind::Note
-            && (site.as_ref().is_some_and(|site| domains.contains(&site.domain()))
-                || words.split_whitespace().all(|word| text.contains(word)))
+        *kind != ItemKind::Note && words.split_whitespace().all(|word| text.contains(word))
     };
-    let found: Vec<_> =
-        app.read_vault(&user, |vault| Ok(vault.list().into_iter().filter(is_meant).collect())).await?;
+    let finding = move |vault: Vault| match url.map(|url| vault.logins_for(&url)).unwrap_or_default() {
+        none if none.is_empty() => Ok(vault.list().into_iter().filter(is_meant).collect()),
+        logins => Ok(logins.into_iter().map(ListedItem::from).collect()),
+    };
+    let found: Vec<_> = app.read_vault(&user, finding).await?;
     let more = (found.len() > MAX_LISTED)
         .then(|| json!({ "more": found.len() - MAX_LISTED, "hint": "name a site" }));
     Output::json(found.iter().take(MAX_LISTED).map(shown).chain(more).collect::<Vec<_>>())
@@ -178,7 +145,7 @@ async fn add(
     Add { site, username, name, recipe }: Add,
 ) -> Result<Output> {
     let url = address(&site)?;
-    let adding = move |vault: &mut roost_vault::Vault, now| {
+    let adding = move |vault: &mut Vault, now| {
         if let Some(known) =
             vault.logins_for(&url).iter().find(|known| known.item.username == username.trim())
         {
@@ -236,34 +203,4 @@ async fn delete(app: Arc<App>, user: User, _: Call, Delete { item }: Delete) -> 
         },
     );
     Ok(Plan { scope, ..plan })
-}
-
-async fn request(
-    app: Arc<App>,
-    user: User,
-    call: Call,
-    Request { site, kind, username, link }: Request,
-) -> Result<Output> {
-    let url = match (kind, site) {
-        (Wanted::Card | Wanted::Import, _) => None,
-        // A path could be made to read like another site.
-        (_, Some(site)) => Some(address(&site)?.origin().ascii_serialization().parse()?),
-        (_, None) => return Err(Error::invalid("name the site").hint("give the address of its form")),
-    };
-    let request = VaultRequest {
-        id: roost_wire::random_hex::<16>(),
-        kind,
-        site: url.as_ref().and_then(Site::of),
-        address: url,
-        username,
-        reason: link.reason,
-        expires_at: roost_api::now() + link.seconds.unwrap_or(3600),
-    };
-    let next = match call.agent {
-        Some(_) => "It has gone to the user. End your turn, and you are woken when they have answered.",
-        None => "It has gone to the user. `tools vault list` shows the item once they have answered.",
-    };
-    let (url, expires_at) =
-        app.make_request(Requested { user, agent: call.agent, request, outcome: None }).await?;
-    Output::json(json!({ "url": url, "seconds": expires_at.saturating_sub(roost_api::now()), "next": next }))
 }
