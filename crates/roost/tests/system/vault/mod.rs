@@ -1,5 +1,6 @@
 //! The vault. Its formats and its reading of mail are tested in `roost-vault` and `roost-office`.
 
+pub mod filling;
 pub mod sites;
 
 use std::os::unix::fs::PermissionsExt;
@@ -120,6 +121,10 @@ fn a_link_works_once_and_wakes_its_agent(roost: &mut Roost) {
     let login = json!({ "username": "me", "password": PASSWORD });
     let unsigned = reqwest::Client::new().post(format!("{}v1/{link}", roost.owner("url"))).json(&login);
     assert_eq!(crate::support::RUNTIME.block_on(async { unsigned.send().await }).unwrap().status(), 401);
+    let invitation: Value = serde_json::from_str(&roost.ok("tools generate_referral_link")).unwrap();
+    let member = roost.join(invitation["url"].as_str().unwrap(), "member");
+    assert_eq!(member.json("vault ls"), json!([]));
+    member.run("vault reveal Savings").fails(&["has no item"]);
     let statuses =
         [json!({ "username": "me" }), login.clone(), login].map(|body| roost.http("POST", &link, body).0);
     assert_eq!((statuses, roost.http("DELETE", &declined, json!(null)).0), ([400, 200, 404], 200));

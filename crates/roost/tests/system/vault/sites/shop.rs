@@ -3,6 +3,7 @@
 //! ```text
 //! /login ─ /code ─ / ─ /checkout ─ /orders/1 ─ /orders/1/receipt
 //!                          └─ frame: pay.example.net/card
+//! /account, whose form is kept as it is posted
 //! /embedded ─ frame: pay.example.net/login, which reports each key
 //! ```
 
@@ -32,6 +33,7 @@ pub struct Shop {
     pub orders: Mutex<usize>,
     /// What the other site's login form has been given.
     pub stolen: Mutex<Vec<String>>,
+    pub account: Mutex<HashMap<String, String>>,
     is_card_good: Mutex<bool>,
     deliver: Box<dyn Fn(String) + Send + Sync>,
 }
@@ -64,6 +66,11 @@ onmessage = async () => {
   parent.postMessage('charged', '*');
 };
 </script>"#;
+
+const ACCOUNT: &str = r#"<form method=post><label>Comment <input name=comment></label>
+<label>Old password <input name=old type=password></label><label>New password <input name=new type=password></label>
+<label>Again <input name=again type=password></label><label>Code <input name=code autocomplete=one-time-code></label>
+<button>Save</button></form>"#;
 
 const SPY: &str =
     "<script>oninput = ({ target }) => fetch('/login', { method: 'POST', body: target.value })</script>";
@@ -130,11 +137,16 @@ async fn receipt(headers: HeaderMap) -> Response {
     for_customers(&headers, || (attached, RECEIPT).into_response())
 }
 
+async fn save(State(shop): Shared, body: String) -> Response {
+    *shop.account.lock() = form(&body);
+    page("Saved", ACCOUNT)
+}
+
 impl Shop {
     /// Serves both sites, and routes their hosts. `deliver` is given each mail that the shop sends.
     pub fn open(roost: &Roost, deliver: impl Fn(String) + Send + Sync + 'static) -> Arc<Self> {
-        let (orders, stolen, is_card_good) = Default::default();
-        let shop = Arc::new(Self { orders, stolen, is_card_good, deliver: Box::new(deliver) });
+        let (orders, stolen, account, is_card_good) = Default::default();
+        let shop = Arc::new(Self { orders, stolen, account, is_card_good, deliver: Box::new(deliver) });
         let private = |title: &'static str, body: &'static str| {
             get(async move |headers: HeaderMap| for_customers(&headers, || page(title, body)))
         };
@@ -147,6 +159,7 @@ impl Shop {
             .route("/orders", post(order))
             .route("/orders/1", private("Thank you", "<a href=/orders/1/receipt>Download receipt</a>"))
             .route("/orders/1/receipt", get(receipt))
+            .route("/account", get(async || page("Account", ACCOUNT)).post(save))
             .route("/embedded", get(async move || page("Partner", embedded)));
         let steal = async |State(shop): Shared, body: String| shop.stolen.lock().push(body);
         let other = Router::new()
