@@ -16,7 +16,7 @@ use crate::commands::up::Unit;
 use crate::home::{Home, cache, require_root};
 use crate::output::Output;
 
-const IN_A_HOME: &str = "fleet.json format lock node owner.json restored restoring roost.toml roost.toml.restored root \
+const IN_A_HOME: &str = "errands fleet.json format lock node owner.json restored restoring roost.toml roost.toml.restored root \
     secrets.json server service.env skills skills.restored traffic";
 
 #[derive(Default, Serialize)]
