@@ -15,15 +15,16 @@ use crate::{DATABASE, MEMORY, NODE};
 
 const HOME: &str = "home/";
 /// The operator's own, which may be links to anywhere.
-const SETTINGS: [&str; 3] = ["format", "secrets.json", "roost.toml"];
+const SETTINGS: [&str; 2] = ["format", "roost.toml"];
 const SKILLS: &str = "skills";
 /// The gateway writes here, and is not trusted to name a file for root to read.
 const TRAFFIC: &str = "traffic";
 
 /// `served` is what the server sends.
-pub fn write(home: &Path, served: impl Read, passphrase: &str, to: impl Write) -> Result<()> {
+pub fn write(home: &Path, secrets: &Path, served: impl Read, passphrase: &str, to: impl Write) -> Result<()> {
     // The bulk, which is the node's archive, is compressed already.
     let mut out = zstd::Encoder::new(Sealing::new(to, passphrase)?, 1)?;
+    parts::write(&format!("{HOME}secrets.json"), File::open(secrets).context(secrets.display())?, &mut out)?;
     for name in SETTINGS.into_iter().filter(|name| home.join(name).exists()) {
         parts::write(&format!("{HOME}{name}"), File::open(home.join(name)).context(name)?, &mut out)?;
     }

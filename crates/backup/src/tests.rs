@@ -34,8 +34,9 @@ fn disks() -> Vec<u8> {
 }
 
 fn backup(frames: &[Vec<u8>], passphrase: &str) -> Result<Vec<u8>> {
-    let mut file = Vec::new();
-    write(home().path(), &frames.concat()[..], passphrase, &mut file).map(|()| file)
+    let (home, mut file) = (home(), Vec::new());
+    write(home.path(), &home.path().join("secrets.json"), &frames.concat()[..], passphrase, &mut file)
+        .map(|()| file)
 }
 
 fn whole(passphrase: &str) -> Vec<u8> {

@@ -154,12 +154,14 @@ impl Home {
         }
     }
 
+    pub fn secrets_file(&self) -> PathBuf {
+        let given = std::env::var_os("ROOST_SECRETS").filter(|path| !path.is_empty());
+        given.map_or_else(|| self.0.join("secrets.json"), PathBuf::from)
+    }
+
     pub fn secrets(&self) -> Result<Secrets> {
-        if let Some(given) = std::env::var_os("ROOST_SECRETS").filter(|path| !path.is_empty()) {
-            return read_versioned(given.as_ref(), SECRETS_FORMAT);
-        }
-        let path = self.0.join("secrets.json");
-        if !path.exists() {
+        let path = self.secrets_file();
+        if !path.exists() && path == self.0.join("secrets.json") {
             write_private(&path, &Secrets::generate()?, None)?;
         }
         read_versioned(&path, SECRETS_FORMAT)

@@ -81,6 +81,8 @@ pub struct Roost {
     pub env: Vec<(&'static str, String)>,
     /// The address of its database, if that is in PostgreSQL.
     pub database: Option<String>,
+    /// What `up` runs.
+    pub program: PathBuf,
     server: Option<Child>,
     scratch: tempfile::TempDir,
 }
@@ -107,6 +109,7 @@ impl Roost {
             home: scratch.path().join("home"),
             env: Vec::new(),
             database: database::chosen(),
+            program: PROGRAM.into(),
             server: None,
             scratch,
         }
@@ -182,7 +185,7 @@ impl Roost {
             format!("127.0.0.1:{}", spare_port())
         };
         let log = fs::File::options().create(true).append(true).open(self.path("log")).unwrap();
-        let mut up = Command::new(PROGRAM);
+        let mut up = Command::new(&self.program);
         self.isolate(&mut up).args(["up", "--listen", &address, "--backend", self.backend]).stderr(log);
         let mut server = up.spawn().unwrap();
         eventually("the server is up", || {
