@@ -1,5 +1,6 @@
 //! `roost bench`. Each round times roost and then its peer, so that both meet the same machine.
 
+mod browser;
 mod e2b;
 mod gateway;
 mod memory;
@@ -29,7 +30,7 @@ pub struct Options {
 }
 
 /// Each benchmark, with its unit and the least ratio that it should reach.
-const BENCHMARKS: [(&str, &str, f64); 46] = [
+const BENCHMARKS: [(&str, &str, f64); 53] = [
     ("create", "ms", 3.0),
     ("create-cli", "ms", 3.0),
     ("exec", "ms", 2.0),
@@ -74,6 +75,13 @@ const BENCHMARKS: [(&str, &str, f64); 46] = [
     ("placement", "computers/s", 0.5),
     // A thousand times the computers may take a thousand times as long.
     ("placement-takeover", "s", 0.001),
+    ("browser-lease", "ms", 5.0),
+    ("browser-action", "ms", 2.0),
+    ("browser-action-large", "ms", 2.0),
+    ("browser-action-agent", "ms", 1.0),
+    ("browser-action-agent-large", "ms", 1.0),
+    ("browser-action-size", "bytes", 1.0),
+    ("browser-action-size-large", "bytes", 1.0),
     // Last, since they leave their computers.
     ("scale-list", "ms", 0.5),
     ("scale-list-page", "ms", 0.5),
@@ -82,8 +90,16 @@ const BENCHMARKS: [(&str, &str, f64); 46] = [
 ];
 
 /// These names also stand for all that start with them.
-const GROUPS: [&str; 7] =
-    ["scale", "e2b-create", "e2b-files", "gateway", "memory-ready", "memory-push", "memory-search"];
+const GROUPS: [&str; 8] = [
+    "browser-action",
+    "scale",
+    "e2b-create",
+    "e2b-files",
+    "gateway",
+    "memory-ready",
+    "memory-push",
+    "memory-search",
+];
 
 /// One round: roost's figure, and the peer's if it has one here.
 struct Sample {
@@ -134,6 +150,7 @@ pub async fn run(options: Options, output: Output) -> Result<()> {
     let needs = [
         (is_gateway, gateway::check_installed as fn() -> _),
         (e2b::is_ours, e2b::check_installed),
+        (browser::is_ours, browser::check_installed),
         (memory::is_ours, memory::check_installed),
         (placement::is_ours, placement::check_installed),
     ];
@@ -200,6 +217,8 @@ async fn sample(rig: &mut Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
         scale::sample(rig, name, rounds).await
     } else if placement::is_ours(name) {
         placement::sample(rig, name, rounds).await
+    } else if browser::is_ours(name) {
+        browser::sample(rig, name, rounds).await
     } else if memory::is_ours(name) {
         memory::sample(rig, name, rounds).await
     } else if e2b::is_ours(name) {
