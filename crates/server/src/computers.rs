@@ -222,6 +222,7 @@ impl App {
         Box::pin(async move {
             self.sandboxes.forget(id);
             self.checkouts.forget(id);
+            self.end_leases_of(crate::browser::Holder::Computer(id.to_owned())).await;
             self.harness_starts.lock().remove(id);
             self.close_requests(id, Answer::No, |_| true).await?;
             self.db.remove_computer(id).await?;

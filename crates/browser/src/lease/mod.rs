@@ -1,7 +1,8 @@
-//! Who may have a browser when, and what the API says about leases. No I/O.
+//! Who may have a browser when, and what the API says about leases.
 
 mod listed;
 mod queue;
+mod sites;
 
 pub use self::listed::{
     FromViewer, ListedLease, ListedProfile, NewLease, NewNote, Outcome, Phase, SavedSite, SiteNote,

@@ -8,6 +8,7 @@ use roost_wire::{Error, Result};
 
 use super::messages::Letter;
 use super::turn::Run;
+use crate::browser::Holder;
 use crate::conversation::blank;
 use crate::db::User;
 use crate::{App, Boxed};
@@ -93,7 +94,7 @@ impl App {
             self.stop_turns(&conversation.id).await?;
             let live = self.conversations.live(&conversation.id);
             let _working = live.working.lock().await;
-            self.end_leases_of_agent(&conversation.id).await;
+            self.end_leases_of(Holder::Agent(conversation.id.clone())).await;
             self.unseat(&conversation.id).await
         })
     }

@@ -145,7 +145,7 @@ impl Lease {
         if is_taken_over {
             let browser = self.browser()?;
             // They may have signed in by way of another site, which the agent was not granted.
-            let mut others = browser.visited_by_user();
+            let mut others = [browser.visited_by_user(), browser.sites_with_cookies().await?].concat();
             others.retain(|other| sites.iter().all(|site| site.domain() != other.domain()));
             browser.forget(&others).await?;
             browser.hand_back().await;

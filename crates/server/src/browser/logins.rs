@@ -32,10 +32,13 @@ pub async fn load(app: &Arc<App>, lease: &Lease, browser: &Browser, sites: Optio
         Some(sites) => by_domain(sites).into_keys().collect::<Vec<_>>(),
         None => app.db.saved_sites(&lease.profile.id).await?.into_iter().map(|saved| saved.site).collect(),
     };
+    // The sites of one domain share their cookies, and those that are in the browser are the newer.
+    let loaded = lease.began.get().map(|_| lease.listed().sites).unwrap_or_default();
     for domain in domains {
         let Some(bytes) = app.sealed(&lease.user, &name(&lease.profile, &domain)).await? else { continue };
         let state = spawn_blocking(move || State::from_bytes(&bytes)).await?;
-        let state = state.context(format_args!("cannot read what is saved for {domain}"))?;
+        let mut state = state.context(format_args!("cannot read what is saved for {domain}"))?;
+        state.replace(&loaded, State::default());
         browser.import(if let Some(sites) = sites { state.only(sites) } else { state }).await?;
     }
     Ok(())
@@ -44,7 +47,10 @@ pub async fn load(app: &Arc<App>, lease: &Lease, browser: &Browser, sites: Optio
 /// Does nothing unless it is the write lease.
 pub async fn save(app: &Arc<App>, lease: &Lease, browser: &Browser, is_last: bool) -> Result<()> {
     let shown = lease.listed();
-    let sites = if shown.is_by_hand { browser.visited() } else { shown.sites };
+    let sites = match shown.is_by_hand {
+        true => [browser.visited(), browser.sites_with_cookies().await?].concat(),
+        false => shown.sites,
+    };
     if !shown.writes || sites.is_empty() {
         return Ok(());
     }

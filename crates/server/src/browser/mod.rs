@@ -25,6 +25,7 @@ use roost_tools::{Namespace, Role};
 use roost_wire::Result;
 
 pub use self::grants::standing_grants;
+pub use self::lease::Holder;
 pub use self::leases::Leased;
 use self::leases::{Leases, Resolver};
 pub use self::routes::routes;
@@ -80,8 +81,7 @@ impl App {
         self.browsers.of(user).end("its user's rights have changed", |_| true).await;
     }
 
-    pub async fn end_leases_of_agent(&self, agent: &str) {
-        let holder = lease::Holder::Agent(agent.to_owned());
+    pub async fn end_leases_of(&self, holder: Holder) {
         for leases in self.browsers.everyones() {
             leases.end("its agent was cleaned up", |lease| lease.holder == holder).await;
         }

@@ -103,7 +103,6 @@ fn open_routes() -> Routes {
     .merge(crate::connections::open_routes())
     .merge(crate::memory::open_routes())
     .merge(crate::people::open_routes())
-    .merge(crate::vault::open_routes())
 }
 
 /// Answers while the node is still preparing.

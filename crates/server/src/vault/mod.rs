@@ -43,10 +43,6 @@ impl Default for Vaults {
     }
 }
 
-pub fn open_routes() -> crate::http::Routes {
-    crate::http::Routes::new()
-}
-
 impl App {
     fn read_vault<'a, T: Send + 'static>(
         &'a self,

@@ -30,7 +30,7 @@ pub const KEY: &str = "sk-made-up-7c1f0e5d9b3a4c2e8f60";
 pub struct Model {
     /// The headers of every request.
     pub seen: Arc<Mutex<Vec<HeaderMap>>>,
-    last: Arc<Mutex<Value>>,
+    pub bodies: Arc<Mutex<Vec<String>>>,
     scripts: Arc<Mutex<HashMap<String, String>>>,
     /// The bytes of the longest request that it takes, if there is a limit.
     pub context: Arc<Mutex<Option<usize>>>,
@@ -54,7 +54,7 @@ impl Model {
 
     /// The body of the last request.
     pub fn last(&self) -> String {
-        self.last.lock().to_string()
+        self.bodies.lock().last().cloned().unwrap_or_default()
     }
 }
 
@@ -103,7 +103,7 @@ async fn answer(State(model): State<Model>, uri: Uri, headers: HeaderMap, body: 
     };
     let reply = heard.reply(&request, &model.scripts.lock());
     let [start, pieces, end] = render(&request, &reply);
-    *model.last.lock() = request;
+    model.bodies.lock().push(request.to_string());
 
     let at_once = |events: Vec<Value>| events.into_iter().map(|event| (Duration::ZERO, event));
     let pauses = [Duration::ZERO, reply.pause].into_iter().chain(std::iter::repeat(reply.pace));
