@@ -24,7 +24,10 @@ story('the vault', async (step, browser) => {
 
   await step('a request shows its true site, and its link works once', async () => {
     await phone.tap(/^Assistant/);
-    await phone.say('Read my bills.');
+    await phone.say(
+      "run tools vault request power.example.org/login --username customer --reason '<b>For bills</b> at bank.example'",
+      'say I need your login: [here](https://lookalike.example.net/#/vault/requests/none)',
+    );
     await phone.tap('here');
     await phone.sees('This link no longer works');
     await phone.go('');
@@ -35,7 +38,7 @@ story('the vault', async (step, browser) => {
     await phone.fill({ Password: ' spaces count ' });
     await inspect(phone, 'request');
     await phone.tap('Save');
-    await phone.sees('Thank you.');
+    await phone.sees('From the vault');
     await phone.stopsSeeing('An agent needs');
     const { username, password } = await stored('power.example.org');
     assert.deepEqual([username, password], ['customer', ' spaces count ']);

@@ -68,7 +68,7 @@ export function Popups({ line, status: { dialog, choices }, isMine }: Props & { 
       <Button onPress={() => line.input({ type: 'dialog', accept: false })}>Cancel</Button>
     );
     return (
-      <section class="popup stack" aria-label="The page’s dialog">
+      <section key={dialog.message} class="popup stack" aria-label="The page’s dialog">
         <small>The page says</small>
         <p>{literal(dialog.message) || 'Leave this page?'}</p>
         {isMine && (

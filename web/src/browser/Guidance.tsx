@@ -14,10 +14,8 @@ import { Loaded, useLoad } from '../ui/load';
 import { useFirst } from '../ui/pages';
 import { Row, Rows } from '../ui/Rows';
 import { Screen } from '../ui/Screen';
-import { SearchBox } from '../ui/SearchBox';
+import { SEARCH_FROM, SearchBox } from '../ui/SearchBox';
 import { openSheet } from '../ui/Sheet';
-
-const SEARCH_FROM = 8;
 
 function edit(note?: SiteNote) {
   const save = ({ text }: Fields) =>

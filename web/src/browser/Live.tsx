@@ -90,7 +90,7 @@ function Shown({ line }: { line: Line }) {
     <>
       {status && <AddressBar line={line} status={status} isMine={isMine} />}
       {lease?.asks && (
-        <p class="asks" role="status">
+        <p class="asks" role="status" tabIndex={0}>
           <strong>The agent asks:</strong> {literal(lease.asks)}
         </p>
       )}

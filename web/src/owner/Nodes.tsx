@@ -40,8 +40,11 @@ function show(node: Node, { isFleet, isOwner }: Powers) {
     'Last heard': moment(node.seen_at),
   };
   const drain = () =>
-    confirm(`Drain ${name}?`, 'Its computers go to sleep, and move to other nodes.', 'Drain', () =>
-      api.post('/nodes/{node}/drain', { node: id }),
+    confirm(
+      `Drain ${name}?`,
+      'Its computers move to other nodes. Its leased browsers and image builds end.',
+      'Drain',
+      () => api.post('/nodes/{node}/drain', { node: id }),
     );
   const resume = () => thenClose(() => api.post('/nodes/{node}/resume', { node: id }));
   const remove = () =>

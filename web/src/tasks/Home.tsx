@@ -16,7 +16,7 @@ import { useLoad } from '../ui/load';
 import { Empty, Spinner } from '../ui/Notes';
 import { Row, Rows } from '../ui/Rows';
 import { Offline } from '../ui/Screen';
-import { SearchBox } from '../ui/SearchBox';
+import { SEARCH_FROM, SearchBox } from '../ui/SearchBox';
 import { Assistant } from './Assistant';
 import { useRequests } from './useRequests';
 import { needsUser, Wants } from './wants';
@@ -29,7 +29,6 @@ const GROUPS: [string, Conversation['status'][]][] = [
   ['Working', ['working']],
   ['Finished', ['done', 'failed', 'idle']],
 ];
-const SEARCH_FROM = 8;
 const AT_ONCE = 50;
 
 function Task({ conversation }: { conversation: Conversation }) {

@@ -1,3 +1,6 @@
+/** A shorter list needs none. */
+export const SEARCH_FROM = 8;
+
 export const SearchBox = (props: { label: string; text: string; onText: (text: string) => void }) => (
   <input
     type="search"

@@ -11,7 +11,7 @@ import { Empty } from '../ui/Notes';
 import { useFirst } from '../ui/pages';
 import { Row, Rows } from '../ui/Rows';
 import { Screen } from '../ui/Screen';
-import { SearchBox } from '../ui/SearchBox';
+import { SEARCH_FROM, SearchBox } from '../ui/SearchBox';
 import { openSheet } from '../ui/Sheet';
 import { toast } from '../ui/Toast';
 import { addItem, editItem, ICONS } from './edit';
@@ -20,7 +20,6 @@ import { Import, offerExport } from './transfer';
 
 const ABOUT = 'roost types these into a page for an agent, which never sees them.';
 const GROUPS = { card: 'Cards', login: 'Logins', note: 'Notes' };
-const SEARCH_FROM = 8;
 
 const detailOf = ({ sites, username, last_digits, expiry }: ListedItem) =>
   literal(dotted(sites.join(', '), username, last_digits && `Ends in ${last_digits}`, expiry));

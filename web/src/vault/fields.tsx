@@ -38,7 +38,7 @@ export function changesIn({ all }: Fields, before: ItemChanges = {}) {
   return changes;
 }
 
-export function SecretField(props: Parameters<typeof Field>[0]) {
+function SecretField(props: Parameters<typeof Field>[0]) {
   const [isShown, setShown] = useState(false);
   return (
     <div class="secret">

@@ -28,7 +28,7 @@ const PAGES = {
     </script>`,
   '/terms': '<title>Terms</title><body style="background: rgb(200 220 250)">',
   '/checkout':
-    '<form method=post action=/told/order><p>One teapot</p><p>Total: $24.00</p><button>Pay now</button></form>',
+    '<form method=post action=/told/order style="zoom: 4"><p>One teapot</p><p>Total: $24.00</p><button>Pay now</button></form>',
 };
 
 /** Serves it, and returns the last thing that it was told under each name. */

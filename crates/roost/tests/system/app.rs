@@ -13,7 +13,6 @@ use crate::assistant::errand::desk::Desk;
 use crate::assistant::errand::servers::PASSWORD;
 use crate::chat::github::TOKEN;
 use crate::connections::provide;
-use crate::support::model::{KEY, Model};
 use crate::support::{PROGRAM, Ran, Roost, read_json, site};
 
 /// The repository that tasks work on, and what the model does about some prompts for it.
@@ -49,13 +48,6 @@ fn furnished() -> Roost {
     roost.feed("github connect", &[], TOKEN).ok();
     roost.ok(&format!("route set docs.example.com {}", site::serve(docs())));
     roost
-}
-
-/// Gives the model the scripts of a file in `web/tests/support`.
-fn follow(model: &Model, file: &str) {
-    let scripts: BTreeMap<String, Vec<String>> =
-        serde_json::from_value(read_json(&web().join(format!("tests/support/{file}.json")))).unwrap();
-    scripts.iter().for_each(|(prompt, lines)| model.script(prompt, &lines.join("\n")));
 }
 
 pub fn browse(roost: &Roost, file: &str, env: &[(&str, &str)]) {
@@ -125,7 +117,9 @@ fn memory_is_read_corrected_and_forgotten() {
 fn the_assistant_its_connections_and_other_users() {
     let desk = Desk::new(&[]);
     desk.roost.ok("connections rm mail");
-    follow(&desk.model, "errand");
+    let scripts: BTreeMap<String, Vec<String>> =
+        serde_json::from_value(read_json(&web().join("tests/support/errand.json"))).unwrap();
+    scripts.iter().for_each(|(prompt, lines)| desk.model.script(prompt, &lines.join("\n")));
     let (_, tracker) = provide(&desk.roost, &["tracker.test"]);
     browse(&desk.roost, "assistant", &[("MAIL_PASSWORD", PASSWORD), ("TRACKER", &tracker)]);
     let sent = desk.mailpit.caught();
@@ -133,10 +127,17 @@ fn the_assistant_its_connections_and_other_users() {
 }
 
 #[test]
-fn a_browser_is_taken_over_and_the_vault_is_kept() {
+fn the_vault_and_a_request_for_a_login() {
     let roost = Roost::start("gvisor");
-    follow(&roost.model(KEY), "browsing");
+    roost.models();
     browse(&roost, "vault", &[]);
+}
+
+#[test]
+#[ignore = "saves a template of Chromium, and runs a second as the phone; run by scripts/soak"]
+fn a_browser_is_watched_and_taken_over() {
+    let roost = Roost::start("gvisor");
+    roost.models();
     browse(&roost, "browser", &[]);
 }
 
