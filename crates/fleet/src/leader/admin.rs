@@ -35,7 +35,7 @@ impl Fleet {
                 None if member.is_lost() => NodeState::Lost,
                 None => NodeState::Away,
                 Some(_) if !known.is_draining => NodeState::Ready,
-                Some(_) if things > 0 => NodeState::Draining,
+                Some(_) if things > 0 || member.evacuations > 0 => NodeState::Draining,
                 Some(_) => NodeState::Drained,
             };
             let mut node = Node::new(known.id.clone(), known.name.clone(), known.standing.as_ref());

@@ -1,5 +1,6 @@
 //! Emptying a node. What was awake wakes elsewhere, and the rest waits in the bucket for its next use.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
@@ -18,14 +19,22 @@ const RETRY: Duration = Duration::from_secs(2);
 
 impl Fleet {
     /// Lasts as long as the link.
-    pub(super) async fn drain_when_told(&self, link: &Link) -> Result<()> {
+    pub(super) async fn drain_when_told(self: &Arc<Self>, link: &Arc<Link>) -> Result<()> {
         loop {
             while self.roster.is_draining(&link.node) {
                 let placed = self.db.placements_on(&link.node).await?;
                 if placed.is_empty() {
                     break;
                 }
-                let note = self.evacuate(link, placed).await.err().map(|error| error.message);
+                self.roster.with(&link.node, |member| member.evacuations += 1);
+                // On its own, since a move must not be dropped halfway if this link ends.
+                let (fleet, from) = (Arc::clone(self), Arc::clone(link));
+                let evacuation = tokio::spawn(async move {
+                    let outcome = fleet.evacuate(&from, placed).await;
+                    fleet.roster.with(&from.node, |member| member.evacuations -= 1);
+                    outcome
+                });
+                let note = evacuation.await?.err().map(|error| error.message);
                 let is_held_up = note.is_some();
                 self.roster.with(&link.node, |member| member.note = note);
                 if is_held_up {

@@ -25,6 +25,8 @@ pub struct Member {
     pub expires: Duration,
     /// What holds up its drain.
     pub note: Option<String>,
+    /// It is not drained until what has left it is awake again.
+    pub evacuations: u32,
     /// Shared while something is taken from it, and held alone while it links. So a node that
     /// returns sees every move that was made in its absence.
     pub gate: Arc<RwLock<()>>,
@@ -85,7 +87,7 @@ impl Needs<'_> {
 
 impl Member {
     pub fn new(known: Known, expires: Duration) -> Self {
-        Self { known, link: None, expires, note: None, gate: Arc::default() }
+        Self { known, link: None, expires, note: None, evacuations: 0, gate: Arc::default() }
     }
 
     pub fn ready(&self) -> Option<&Arc<Link>> {

@@ -18,6 +18,8 @@ use roost_wire::{Error, Result};
 use serde::{Deserialize, Serialize};
 use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
+use tracing::instrument::WithSubscriber;
+use tracing::subscriber::NoSubscriber;
 
 use crate::node::{Membership, uplink};
 use crate::protocol::disconnected;
@@ -94,7 +96,10 @@ impl Host {
         let host = Arc::clone(self);
         AbortOnDropHandle::new(tokio::spawn(async move {
             let answer = |part, stream| drop(tokio::spawn(Arc::clone(&host).answer(part, stream)));
-            uplink::keep(&host.membership, &servers, &host.calls, answer).await
+            // There may be a thousand, each with the same news.
+            uplink::keep(&host.membership, &servers, &host.calls, answer)
+                .with_subscriber(NoSubscriber::new())
+                .await
         }))
     }
 

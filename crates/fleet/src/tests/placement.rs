@@ -95,7 +95,7 @@ async fn a_drain_moves_all_with_no_write_lost_and_volumes_images_skills_and_logs
         }
     };
     let (b, ()) = tokio::join!(drain, write);
-    eventually("all woke", async || ["busy", "one", "two"].iter().all(|id| b.runs(id))).await;
+    assert!(["busy", "one", "two"].iter().all(|id| b.runs(id)));
     assert!(b.has(&Thing::Volume("shared".into())) && b.host.contents().is_configured);
     assert!(a.host.contents().logs.is_empty() && b.host.contents().skills.contains("skill"));
     assert_eq!((leader.node_of("asleep").await, leader.list().await["asleep"].state), (None, State::Asleep));

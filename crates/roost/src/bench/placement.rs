@@ -47,12 +47,15 @@ pub async fn sample(rig: &Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
     let minio = Minio::start(&find_program("minio").unwrap_or_default(), &rig.home.0)?;
     let (admin, mut figures) = (std::env::var(DATABASE)?.parse::<Url>()?, Vec::new());
     for (nodes, each) in [(FEW, 100), (nodes, 1000)] {
-        let (own, mut database) = (format!("roost_bench_{}", roost_wire::random_hex::<4>()), admin.clone());
+        let (own, mut database) = (format!("roost_bench_{nodes}_{each}"), admin.clone());
         database.set_path(&own);
+        let remove = format!("DROP DATABASE IF EXISTS {own} WITH (FORCE)");
+        // An earlier run may have been killed.
+        psql(&admin, &remove).await?;
         psql(&admin, &format!("CREATE DATABASE {own}")).await?;
         let stage = Stage { home: Home(rig.home.0.join(&own)), database, minio: &minio };
         let measured = stage.measure(name, nodes, each, rounds).await;
-        psql(&admin, &format!("DROP DATABASE {own} WITH (FORCE)")).await?;
+        psql(&admin, &remove).await?;
         figures.push(measured?);
     }
     let sample = |(few, many): (&f64, &f64)| Sample { roost: *many, peer: Some(("ten nodes", *few)) };

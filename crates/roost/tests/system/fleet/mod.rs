@@ -94,6 +94,7 @@ fn a_computer_outlasts_a_drain_the_leader_and_its_node() {
     let token = roost.ok("nodes token");
     let node = |name: &str| {
         let mut home = Roost::new("gvisor");
+        home.seed();
         home.env.push(("ROOST_JOIN", token.clone()));
         let part = Part::start(home, format!("node --server {servers} --name {name} --backend gvisor"));
         eventually("the node is ready", || (state(roost, name) == "ready").then_some(()));
