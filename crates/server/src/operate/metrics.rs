@@ -2,6 +2,7 @@
 
 use axum::extract::State;
 use roost_api::computer::State::{Asleep, Failed, Removing, Running, Sleeping, Starting, Stopped, Stopping};
+use roost_fleet::NodeState::{Away, Drained, Draining, Lost, Ready};
 use roost_telemetry::Reading;
 
 use crate::http::Shared;
@@ -20,7 +21,11 @@ pub async fn metrics(State(app): Shared, _: Admin) -> Answer<String> {
     let turns = app.db.unfinished_conversations().await?.len();
     let (active, queued) = app.browsers.count();
     let leases = [("active", active), ("queued", queued)].map(|(state, count)| in_state(state, count as f64));
+    let nodes = app.nodes().await?;
+    let nodes = [Ready, Draining, Drained, Away, Lost]
+        .map(|state| in_state(state, nodes.iter().filter(|node| node.state == state).count() as f64));
     let readings = vec![
+        Reading { name: "nodes", help: "Nodes in each state", values: nodes.into() },
         Reading { name: "browser_leases", help: "Leases of browsers", values: leases.into() },
         Reading { name: "build_info", help: "The server's version", values: vec![(version, 1.0)] },
         Reading { name: "computers", help: "Computers in each state", values: states.map(count).into() },

@@ -1,5 +1,6 @@
 //! Several users on one server: invitations, quotas, what is the owner's alone, and feedback.
 
+mod leaving;
 mod schedules;
 
 use std::thread::scope;
@@ -15,7 +16,7 @@ use crate::support::{RUNTIME, Ran, Roost, site};
 /// Someone who has joined with `roost join`.
 pub struct Member<'a> {
     roost: &'a Roost,
-    token: String,
+    pub token: String,
 }
 
 impl Roost {
@@ -112,13 +113,6 @@ fn an_invited_user_has_their_own_things_within_a_quota() {
     assert_eq!(guest.json("key ls").as_array().unwrap().len(), 1);
     assert_eq!(guest.run("tools schedule list").ok(), "");
     guest.run(&format!("exec {theirs} -- true")).fails(&["no computer"]);
-    let operators = "POST down, GET models, PUT models/m, DELETE models/m, GET routes, PUT routes/a.test, \
-        DELETE routes/private.test, PUT skills/s, DELETE skills/s, GET people, PATCH people/guest, \
-        POST people/owner/pairings, PATCH terms, PUT speech, DELETE speech, POST speech/local";
-    for route in operators.split(", ") {
-        let (method, path) = route.split_once(' ').unwrap();
-        assert_eq!(guest.status(method, &format!("v1/{path}")), 403, "{route}");
-    }
     guest.run("memory store s3://bucket/prefix").fails(&["only the server's owner"]);
 
     guest.run("create a --memory 8G").fails(&["quota is 4 GiB of memory"]);

@@ -15,15 +15,15 @@ use std::process::{Child, Command, Stdio};
 
 use crate::support::{Roost, eventually};
 
-fn free_port() -> u16 {
+pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 /// Another program, which ends with the test.
-struct Daemon(Child);
+pub struct Daemon(Child);
 
 impl Daemon {
-    fn start(command: &mut Command, port: u16) -> Self {
+    pub fn start(command: &mut Command, port: u16) -> Self {
         let mut daemon = Self(command.stdin(Stdio::null()).stdout(Stdio::null()).spawn().unwrap());
         eventually("it listens", || {
             assert!(daemon.0.try_wait().unwrap().is_none(), "{command:?} ended");
