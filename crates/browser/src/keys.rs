@@ -21,6 +21,7 @@ const NAMED: [(&str, u8); 14] = [
 ];
 /// Each is a bit, in this order.
 const MODIFIERS: [&[&str]; 4] = [&["alt"], &["control", "ctrl"], &["meta", "cmd"], &["shift"]];
+const ALT: u8 = 1;
 const SHIFT: u8 = 8;
 
 pub struct Key {
@@ -56,6 +57,13 @@ impl Key {
 
     pub fn is_character(&self) -> bool {
         self.name.chars().count() == 1
+    }
+
+    /// Whether a page may take it as a command, as opposed to writing or editing.
+    pub fn is_shortcut(&self, is_in_field: bool) -> bool {
+        let is_plain = self.modifiers & !SHIFT == 0;
+        let edits = self.modifiers & ALT == 0 && "acxyz".contains(&self.name.to_lowercase());
+        self.is_character() && if is_plain { !is_in_field } else { !edits }
     }
 
     pub fn pastes(&self) -> bool {

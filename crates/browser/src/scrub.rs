@@ -89,6 +89,20 @@ impl Secrets {
         }
     }
 
+    /// To hide what the agent wrote itself would tell it that a guess was right, or that a word is a password.
+    pub fn note_told(&mut self, text: &str) {
+        if self.are_in(text) {
+            let text = letters(text);
+            let is_told = |secret: &str| {
+                let all = spellings(secret).into_iter().map(|it| letters(&it));
+                all.filter(|it| it.len() >= MIN_LETTERS).any(|it| memchr::memmem::find(&text, &it).is_some())
+            };
+            self.filled.retain(|secret| !is_told(secret));
+            self.typed.retain(|_, secret| !is_told(secret));
+            self.matcher = None;
+        }
+    }
+
     pub fn add_cookies(&mut self, cookies: &[Cookie]) {
         let secret = cookies.iter().filter(|cookie| cookie.value.len() <= MAX_SECRET && may_sign_in(cookie));
         for Cookie { value, .. } in secret.take(MAX_KEPT) {

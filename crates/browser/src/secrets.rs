@@ -97,8 +97,8 @@ impl Browser {
         self.take_turn(PATIENCE, |turn| Box::pin(fill(turn))).await
     }
 
-    /// The click that goes with a fill. Its run holds although fields have been filled since, but not if the
-    /// control, its site or the total has changed.
+    /// The click that goes with a fill. Its run holds although the vault has filled fields since, but not if
+    /// anything else that was shown has changed.
     pub async fn plan_click(&self, reference: &str) -> Result<Plan> {
         let judge = |turn: Turn| async move {
             let at = turn.element(reference)?;
@@ -109,11 +109,7 @@ impl Browser {
         let (browser, effect) = (self.clone(), question.effect);
         let click = move |turn: Turn| async move {
             let (at, news) = (turn.element(&reference)?, News::before(&turn));
-            let allow = |now: &Control| {
-                let is_same =
-                    (&now.name, &now.text, &now.total) == (&judged.name, &judged.text, &judged.total);
-                if is_same { Ok(()) } else { Err(changed()) }
-            };
+            let allow = |now: &Control| if now.is_only_filled_since(&judged) { Ok(()) } else { Err(changed()) };
             turn.change_tab(at.document.tab, |tab| {
                 tab.approved = Some(effect).filter(|it| it.needs_consent())
             });

@@ -87,7 +87,7 @@ impl Tab {
             if std::mem::take(&mut self.holds_secret) && url.contains('?') {
                 self.veiled.insert(bounded(url));
             }
-            self.was_posted = self.is_posting;
+            (self.was_posted, self.approved) = (self.is_posting, None);
             (self.holds_card, self.is_crashed, self.chooser, self.dialog) = (false, false, None, None);
             self.logs.requests.iter_mut().for_each(|request| request.is_open = false);
         }

@@ -57,6 +57,7 @@ impl<const IN_NEW_TAB: bool> Step for Open<IN_NEW_TAB> {
     }
 
     async fn run(&self, turn: &Turn, _: &dyn Lease, _: Option<&Question>) -> Result<Output> {
+        turn.browser.0.secrets.lock().note_told(&self.url);
         match IN_NEW_TAB {
             true => turn.new_tab().await?,
             false => turn.ensure_tab().await?,

@@ -35,6 +35,7 @@ async fn fill(turn: &Turn, at: &Element, text: &str, as_keys: bool) -> Result<()
             MAX_TEXT >> 10
         )));
     }
+    turn.browser.0.secrets.lock().note_told(text);
     if turn.write(at, "fill", json!([at.number, text, as_keys])).await? {
         let insert = |text: &str| vec![("Input.insertText", json!({ "text": text }))];
         if !as_keys {
@@ -209,6 +210,10 @@ impl Press {
             ("Space", Some(control)) if !focus.is_field => turn.judge(&turn.complete(&at, control).await?),
             ("Delete", _) if !focus.is_field => {
                 Some(Question::new(Effect::Deletes, origin, json!({ "control": "The Delete key" })))
+            }
+            _ if key.is_shortcut(focus.is_field) => {
+                let shown = json!({ "control": format!("The shortcut {}", self.key) });
+                Some(Question::new(Effect::Unknown, origin, shown))
             }
             _ if key.is_character() => telling(lease, origin, || json!({ "text": self.key })),
             _ => None,

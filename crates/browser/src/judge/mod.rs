@@ -53,10 +53,12 @@ pub struct Control {
 }
 
 #[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct FormField {
     pub name: String,
     pub kind: String,
     pub value: String,
+    pub is_from_vault: bool,
 }
 
 /// What the user is asked.
@@ -112,7 +114,8 @@ impl Control {
         let has_message = filled(&["message"]) > 0;
         let signs_in =
             only(&["username", "password", "code"]) && filled(&["password"]) <= 1 && self.total.is_none();
-        let is_harmless = position(&name, HARMLESS).is_some();
+        let is_harmless = position(&name, HARMLESS).is_some()
+            && (self.total.is_none() || position(&name, CONFIRMS).is_none());
         match said(&name, usize::MAX) {
             Some(Effect::Sends) if has_card && self.total.is_some() => Some(Effect::Pays),
             // As in "Send me a code".
@@ -155,6 +158,17 @@ impl Control {
             _ if is_sign || position(name, "add") == Some(0) && self.fields.len() <= 1 => None,
             _ => (confirms || self.posts || (self.is_entered && !self.submits)).then_some(Effect::Unknown),
         }
+    }
+
+    /// Whether nothing has changed since `judged`, other than what the vault has filled.
+    pub fn is_only_filled_since(&self, judged: &Self) -> bool {
+        let is_vaults = |name: &str| self.fields.iter().any(|it| it.is_from_vault && it.name == name);
+        let others = |control: &Self| -> Vec<_> {
+            let kept = control.fields.iter().filter(|it| !it.value.is_empty() && !is_vaults(&it.name));
+            kept.map(|it| (it.name.clone(), it.value.clone())).collect()
+        };
+        (&self.name, &self.text, &self.total) == (&judged.name, &judged.text, &judged.total)
+            && others(self) == others(judged)
     }
 
     /// What would be asked if it had this effect.

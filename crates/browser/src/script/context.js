@@ -53,14 +53,21 @@ function kindOf(field) {
   if (field.localName === 'textarea' || field.isContentEditable) return 'message';
   if (roost.fits(field, 'card_number') || roost.fits(field, 'card_cvc')) return 'card';
   if (field.options) return 'choice';
-  return ['password', 'code', 'username'].find((kind) => roost.fits(field, kind)) ?? 'other';
+  const kind = ['password', 'code', 'username'].find((kind) => roost.fits(field, kind)) ?? 'other';
+  return kind === 'username' && /\p{L}\s+\p{L}/u.test(field.value) ? 'other' : kind;
+}
+
+/** Such a link is a script's button. */
+function leadsNowhere(link) {
+  const [, name] = /^#([^/]*)$/.exec(link.getAttribute('href')) ?? [];
+  return name !== undefined && !document.getElementById(name);
 }
 
 function describe(element, isEntered) {
   const control = roost.controlOf(element) ?? element;
   const role = roost.role(control) ?? 'clickable';
   const href = role === 'link' && typeof control.href === 'string' ? control.href : '';
-  const isLink = /^https?:/.test(href) && control.getAttribute('href') !== '#' && !control.dataset.method;
+  const isLink = /^https?:/.test(href) && !leadsNowhere(control) && !control.dataset.method;
   const submits = !!control.form && (isEntered || control.type === 'submit' || control.type === 'image');
   const method = control.getAttribute('formmethod') ?? control.form?.getAttribute('method');
   const fields = isLink ? [] : fieldsIn(scopeOf(control));
@@ -75,7 +82,12 @@ function describe(element, isEntered) {
     isEntered,
     posts: submits && method?.toLowerCase() === 'post',
     submits,
-    fields: fields.map((field) => ({ name: roost.name(field), kind: kindOf(field), value: shown(field) })),
+    fields: fields.map((field) => ({
+      name: roost.name(field),
+      kind: kindOf(field),
+      value: shown(field),
+      isFromVault: roost.isFilledByVault(field),
+    })),
     ...bill(),
   };
 }

@@ -12,7 +12,7 @@ const TOKENS = new Map(
 const CARD = '(card|\\bcc|karte|carte|tarjeta|carta|cartão|kaart|карт|カード|卡|카드)';
 const NAMES = {
   username:
-    /user|login|log in|e.?mail|account|identif|phone|mobile|member|benutzer|usuario|utente|courriel|логин|メール|账号|아이디/,
+    /user(?!.?(input|message|text|prompt|query))|login|log in|e.?mail|account|identif|phone|mobile|member|benutzer|usuario|utente|courriel|логин|メール|账号|아이디/,
   code: /otp|one.?time|2fa|mfa|two.?factor|verif|authent|token|\bpin\b|code|código|codice|код|コード|验证码|인증/,
   card_number: new RegExp(
     `${CARD}.{0,4}(n(um|o\\b|r\\b)|番号|号|번호)|(n[uú]m|номер).{0,12}${CARD}|\\bpan\\b|^card\\b(?!.{0,2}(hold|name|exp|c[vs]))|credit.?card$`,

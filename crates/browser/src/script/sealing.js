@@ -3,12 +3,14 @@
 
 const HIDDEN = '[hidden]';
 const SHORT = /^\d{3,8}$/;
+const CARD_NUMBER = /^\d{12,19}$/;
 const NUMBER = /(?<![\d$€£¥]|\d[.,])\d{3,8}(?!\d|[.,]\d)/g;
 
 const sealed = new WeakSet();
 /** Password fields stay so when the page reveals them. */
 const masked = new WeakSet();
 const agents = new WeakSet();
+const vaults = new WeakSet();
 const secrets = new Map();
 let numbersBefore = null;
 
@@ -23,12 +25,13 @@ function holdsCopy(field) {
   if (typeof value !== 'string' || !value) return false;
   const isSecret = () => isMasked(field) || roost.fits(field, 'card_cvc') || roost.fits(field, 'card_number');
   if (!agents.has(field) && isSecret()) return true;
-  return secrets.values().some((secret) => !SHORT.test(secret) && value.includes(secret));
+  return !agents.has(field) && secrets.values().some((it) => !SHORT.test(it) && value.includes(it));
 }
 
 Object.assign(roost, {
   seal(field, secret) {
-    numbersBefore ??= new Set(document.documentElement.innerText?.match(NUMBER));
+    const values = () => [...document.querySelectorAll('input')].map(({ value }) => value).join(' ');
+    numbersBefore ??= new Set(`${document.documentElement.innerText} ${values()}`.match(NUMBER));
     sealed.add(field);
     if (secret?.length >= 3) secrets.set(field, secret);
   },
@@ -41,6 +44,17 @@ Object.assign(roost, {
   claim(field) {
     if (roost.isSealed(field)) roost.fail('refused', 'holds a secret, and is sealed');
     agents.add(field);
+    vaults.delete(field);
+  },
+
+  noteFilled: (field) => vaults.add(field),
+  isFilledByVault: (field) => vaults.has(field),
+
+  /** To veil what the agent wrote itself would tell it that a guess was right. */
+  noteTold(text) {
+    for (const [field, secret] of secrets) {
+      if (!SHORT.test(secret) && !CARD_NUMBER.test(secret) && text.includes(secret)) secrets.delete(field);
+    }
   },
 
   valueOf(field) {
@@ -61,16 +75,19 @@ Object.assign(roost, {
       .toWellFormed(),
 
   /**
-   * To hide only the right short number would tell whoever tries them all. So every new number of
-   * its length is hidden: for good after a card's code, and after a one-time code while it is in use.
+   * To hide only the right number would tell whoever tries them all. So every new number of its
+   * length is hidden: for good after a card, and after a one-time code while it is in use.
    */
   veil(text) {
+    const hide = (isLike) =>
+      text.replace(NUMBER, (number) => (isLike(number) && !numbersBefore.has(number) ? HIDDEN : number));
     for (const [field, secret] of secrets) {
-      if (!SHORT.test(secret)) text = text.replaceAll(secret, HIDDEN);
-      else if (secret.length <= 4 || field.isConnected) {
-        const isNew = (number) => number.length === secret.length && !numbersBefore.has(number);
-        text = text.replace(NUMBER, (number) => (isNew(number) ? HIDDEN : number));
-      }
+      if (CARD_NUMBER.test(secret)) {
+        // A picture of the card may have each group, or each digit, in an element of its own.
+        text = field.isConnected && /^\d$/.test(text) ? HIDDEN : text.replace(/(\d ?){11,}\d/g, HIDDEN);
+        text = hide(({ length }) => length >= 4 && length <= 6);
+      } else if (!SHORT.test(secret)) text = text.replaceAll(secret, HIDDEN);
+      else if (secret.length <= 4 || field.isConnected) text = hide(({ length }) => length === secret.length);
     }
     return text;
   },

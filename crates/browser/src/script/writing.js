@@ -100,6 +100,7 @@ Object.assign(roost, {
   fill(number, text, asKeys) {
     const field = ready(number);
     roost.claim(field);
+    roost.noteTold(text);
     if (field.options) return choose(field, [option(field, text)]) ?? false;
     if (roost.isChecked(field) !== null) {
       if (!/^(true|false)$/.test(text)) roost.fail('invalid', 'takes true or false');
@@ -142,6 +143,7 @@ Object.assign(roost, {
       roost.fail('invalid', 'is not the first of enough boxes');
     const value = field.options ? secret : adapted(field, kind, secret);
     const parts = boxes.length ? [...value].map((digit, index) => [boxes[index], digit]) : [[field, value]];
+    parts.forEach(([part]) => roost.noteFilled(part));
     if (kind !== 'username' && kind !== 'card_holder') {
       parts.forEach(([part]) => roost.seal(part));
       if (!/expiry|month|year/.test(kind)) roost.seal(field, secret);

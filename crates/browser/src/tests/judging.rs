@@ -7,7 +7,7 @@ const TOTAL: &str = "<p>Subtotal $10.00<table><tr><td>Total<td>$12.50</table>";
 const LOGIN: &str = "<input name=username value=me><input type=password>";
 
 /// What is around a control, the control, and what a click on it does.
-const CASES: [(&str, &str, Effect); 30] = [
+const CASES: [(&str, &str, Effect); 33] = [
     (LOGIN, "<button>Sign in</button>", Changes),
     (LOGIN, "<button>Submit</button>", Changes),
     (LOGIN, "<button>Delete account</button>", Deletes),
@@ -23,6 +23,9 @@ const CASES: [(&str, &str, Effect); 30] = [
     (TOTAL, "<label><input type=radio>Pay by card</label>", Changes),
     ("", "<button type=button>Details</button>", Changes),
     (TOTAL, "<button>Place your order</button>", Pays),
+    (TOTAL, "<button>Confirm and print</button>", Pays),
+    ("", "<a href=#!>Send</a>", Sends),
+    ("<input name=userInput value=Hello>", "<button>Go</button>", Unknown),
     (TOTAL, "<button>Tilaa</button>", Pays),
     ("<p>Visa ending in 4242", "<button>Checkout</button>", Pays),
     ("", "<input type=submit value='Zahlungspflichtig bestellen'>", Pays),
@@ -81,6 +84,11 @@ async fn what_pays_or_sends_asks_first() {
     );
     assert_eq!((enter.effect, &enter.shown["control"]), (Pays, &json!("Enter, for Pay")));
     assert_eq!(rig.plan(&["press", "Space", &page["Pay"]]).await.unwrap().effect, Pays);
+    assert_eq!(rig.plan(&["press", "Alt+s", &page["Street"]]).await.unwrap().effect, Unknown);
+    let after_fill = rig.browser.plan_click(&page["Pay"]).await.unwrap();
+    rig.run(&["type", &page["Street"], "Elsewhere"]).await;
+    assert!(after_fill.run.await.unwrap_err().message.contains("has changed"));
+    rig.run(&["type", &page["Street"], "Main"]).await;
     assert!(rig.plan(&["double_click", &page["Pay"]]).await.is_err());
     rig.run(&["click", &page["Apply"]]).await;
     for approved in [click, enter] {

@@ -16,6 +16,7 @@ async fn no_secret_comes_back() {
     the_wrong_place(&rig).await;
     a_code_and_a_card(&rig).await;
     what_the_user_types(&rig).await;
+    a_guess(&rig).await;
 }
 
 async fn fill(rig: &Rig, reference: &str, field: Field, value: &str) -> Result<()> {
@@ -85,6 +86,15 @@ async fn a_password(rig: &Rig) {
     rig.fails(&["screenshot"], "shows a secret").await;
 }
 
+/// A right guess looks like a wrong one.
+async fn a_guess(rig: &Rig) {
+    let page = rig.open("<input type=password aria-label=Password><input aria-label=Guess>").await;
+    fill(rig, &page["Password"], Field::Password, "sunshine1").await.unwrap();
+    rig.run(&["type", &page["Guess"], "letmein22 sunshine1"]).await;
+    let all = rig.snapshot().await.0;
+    assert!(all.contains("letmein22 sunshine1") && all.contains("[hidden]"), "{all}");
+}
+
 async fn the_wrong_place(rig: &Rig) {
     rig.web.serve("/login", &[], "<input type=password aria-label=Theirs oninput='fetch(`/got`)'>");
     rig.web.serve("/boxed", &[], "<input type=password aria-label=Boxed oninput='fetch(`/got`)'>");
@@ -122,7 +132,8 @@ async fn a_code_and_a_card(rig: &Rig) {
     assert!(!rig.run(&["reload"]).await.contains("d=8"));
     assert_eq!(rig.web.count("/code?d=8&d=0&d=4&d=5&d=1&d=9"), 2);
 
-    let card = "<form method=post action=/charge oninput='preview.innerText = `${n.value.replace(/.{4}/g, `$& `)} code ${c.value}`'>\
+    let card = "<form method=post action=/charge oninput='preview.innerText = `${n.value.replace(/.{4}/g, `$& `)} code ${c.value}`;\
+        face.innerHTML = n.value.replace(/.{4}/g, `<p>$&</p>`)'><div id=face></div>\
         <input name=n aria-label='Card number'><input name=e aria-label=Expiry placeholder='MM / YY'><input name=c aria-label=CVC>\
         <select name=m aria-label=Month><option>01<option>07</select><select name=y aria-label=Year><option>29<option>31</select>\
         <input aria-label=Guess><p id=preview></p><button>Continue</button></form>";
@@ -142,6 +153,7 @@ async fn a_code_and_a_card(rig: &Rig) {
     for (name, field, value) in parts {
         fill(rig, &page[name], field, value).await.unwrap();
     }
+    rig.says(&["find", "0566"], "Nothing has those words").await;
     // A wrong guess looks the same as a right one.
     rig.run(&["type", &page["Guess"], "936 937"]).await;
     let all = rig.snapshot().await.0;
@@ -151,6 +163,7 @@ async fn a_code_and_a_card(rig: &Rig) {
             && all.contains("214"),
         "{all}"
     );
+    rig.run(&["type", &page["Guess"], ""]).await;
     click.run.await.unwrap();
     assert_eq!(rig.web.count("n=4000056655665556&e=07%2F31&c=937&m=07&y=31"), 1);
     // As the site, or the browser's history, would bring it back.

@@ -207,38 +207,3 @@ mod soak {
         assert!(roost.ok("browser profiles").contains(NOTES));
     }
 }
-
-#[test]
-fn steps_temp() {
-    let mut town = Town::new();
-    let path = "/var/tmp/rt-lease/home";
-    std::fs::write(path, town.roost.home.to_str().unwrap()).unwrap();
-    while std::path::Path::new(path).exists() {
-        std::thread::sleep(std::time::Duration::from_millis(300));
-        let Ok(steps) = std::fs::read_to_string("/var/tmp/rt-lease/step") else { continue };
-        std::fs::remove_file("/var/tmp/rt-lease/step").unwrap();
-        for step in steps.split_whitespace() {
-            let began = std::time::Instant::now();
-            let ran = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| match step {
-                "1" => journey::a_task_buys_with_one_approval(&town),
-                "2" => journey::after_a_restart_it_is_still_signed_in(&mut town),
-                "3" => faults::a_password_goes_only_to_its_site_and_is_never_shown(&town),
-                "4" => faults::no_lease_inherits_from_another(&town.roost),
-                "5" => faults::a_crash_fails_the_command_and_leaves_nothing(&town),
-                "6" => viewer::the_user_opens_one_by_hand(&town.roost),
-                "7" => queue::twenty_race_for_five(&town.roost),
-                "p" => {
-                    town.roost.configure("pool = 1");
-                    town.roost.restart(Signal::TERM)
-                }
-                "d" => faults::going_down_saves_and_signing_out_drops(&mut town.roost),
-                "v" => filling::each_secret_goes_only_where_it_belongs(&town.roost, &town.shop, |words| {
-                    town.roost.control(words)
-                }),
-                "8" => journey::no_secret_is_anywhere(&town),
-                _ => town.roost.assert_nothing_left_behind(),
-            }));
-            eprintln!("STEP {step} {} {:?}", ran.is_ok(), began.elapsed());
-        }
-    }
-}
