@@ -46,7 +46,8 @@ impl Qemu {
         let shape = launch.blueprint.shape;
         let (machine, console) = match IS_ARM {
             true => ("virt,gic-version=max", "console=ttyAMA0"),
-            false => ("microvm,rtc=on,pcie=off", "console=ttyS0 reboot=t"),
+            // Linux never programs this machine's PIC, and would take a tick from it for a divide error.
+            false => ("microvm,rtc=on,pcie=off,pic=off", "console=ttyS0 reboot=t"),
         };
         let processor = if self.kvm { "-accel kvm -cpu host" } else { "-accel tcg,tb-size=128 -cpu max" };
         let mut line = format!(
