@@ -21,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub use sqlx::Error;
 
 pub use crate::pool::{Executor, Pool, Transaction};
+pub use crate::postgres::{attempt, pool_options};
 pub use crate::query::{Outcome, Query, query, query_as, query_scalar};
 pub use crate::row::{Bind, Column, FromRow, Row, Value};
 pub use crate::schema::{Database, check_format};

@@ -40,7 +40,9 @@ impl Pool {
             Ok(Box::new(Transaction(match &self.0 {
                 Connections::Sqlite(pool) => Open::Sqlite(pool.begin().await?),
                 Connections::Writer(writer) => Open::Fenced(writer.begin().await),
-                Connections::Readers(pool) => Open::Postgres(pool.begin_with(SNAPSHOT).await?),
+                Connections::Readers(pool) => {
+                    Open::Postgres(postgres::attempt(pool.begin_with(SNAPSHOT)).await?)
+                }
             })))
         })
     }

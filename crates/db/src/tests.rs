@@ -144,6 +144,7 @@ async fn a_dump_goes_from_one_kind_to_the_other_and_back() {
 
 const CUT_BEFORE: u8 = 1;
 const CUT_AFTER: u8 = 2;
+const FALL_SILENT: u8 = 3;
 
 /// Passes connections on, and cuts one at its next COMMIT when `cut` says so.
 async fn relay(listener: TcpListener, port: u16, cut: Arc<AtomicU8>) {
@@ -156,18 +157,25 @@ async fn relay(listener: TcpListener, port: u16, cut: Arc<AtomicU8>) {
                 while let Ok(length @ 1..) = asked.read(&mut bytes).await {
                     let is_commit = bytes[..length].ends_with(b"COMMIT\0");
                     let when = if is_commit { cut.swap(0, Ordering::Relaxed) } else { 0 };
+                    if when == FALL_SILENT {
+                        return true;
+                    }
                     if when == CUT_BEFORE || onward.write_all(&bytes[..length]).await.is_err() || when != 0 {
                         break;
                     }
                 }
+                false
             };
-            tokio::select! { () = forward => (), _ = tokio::io::copy(&mut answers, &mut told) => () }
+            if tokio::select! { held = forward => held, _ = tokio::io::copy(&mut answers, &mut told) => false }
+            {
+                std::future::pending::<()>().await;
+            }
         });
     }
 }
 
 #[tokio::test]
-async fn a_write_lands_once_through_a_restart_or_a_lost_commit() {
+async fn a_write_lands_once_through_a_restart_a_lost_commit_or_a_silent_host() {
     let (cluster, cut) = (Cluster::start().unwrap(), Arc::new(AtomicU8::new(0)));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let port = listener.local_addr().unwrap().port();
@@ -176,7 +184,7 @@ async fn a_write_lands_once_through_a_restart_or_a_lost_commit() {
     let db = open(&in_term(&url, 1)).await;
     let count = || query_scalar::<i64>("SELECT COUNT(*) FROM counts").fetch_one(&db.read);
     let one_more = || query("INSERT INTO counts VALUES (1)");
-    for (before, when) in (0..).zip([CUT_BEFORE, CUT_AFTER]) {
+    for (before, when) in (0..).zip([CUT_BEFORE, CUT_AFTER, FALL_SILENT]) {
         cut.store(when, Ordering::Relaxed);
         one_more().execute(&db.write).await.unwrap();
         assert_eq!((count().await.unwrap(), cut.load(Ordering::Relaxed)), (before + 1, 0));
@@ -186,5 +194,5 @@ async fn a_write_lands_once_through_a_restart_or_a_lost_commit() {
     cluster.restart().unwrap();
     one_more().execute(&mut *tx).await.unwrap();
     tx.commit().await.unwrap();
-    assert_eq!(count().await.unwrap(), 4);
+    assert_eq!(count().await.unwrap(), 5);
 }

@@ -50,6 +50,31 @@ impl Depot {
         self.read_manifest(&folder_of(thing), name).await
     }
 
+    /// The name of the manifest to fetch. One that was accepted is gone only if the database and the
+    /// bucket are of different moments, as after a restore. The newest whole one then stands in.
+    pub async fn accepted_or_newest(&self, thing: &Thing, accepted: &str) -> Result<String> {
+        let stored = self.bucket.files(&folder_of(thing)).await?;
+        if stored.contains_key(accepted) {
+            return Ok(accepted.to_owned());
+        }
+        for name in stored.keys().rev() {
+            let is_pack = name.contains('.');
+            if !is_pack && self.is_whole(&self.manifest(thing, name).await?, &stored).await? {
+                return Ok(name.clone());
+            }
+        }
+        Err(Error::failed("the bucket has no whole copy of it"))
+    }
+
+    async fn is_whole(&self, manifest: &Manifest, stored: &BTreeMap<String, u64>) -> Result<bool> {
+        for name in manifest.shared.keys() {
+            if !self.has_shared(name).await? {
+                return Ok(false);
+            }
+        }
+        Ok(manifest.packs.iter().all(|pack| stored.contains_key(pack)))
+    }
+
     pub(crate) async fn read_manifest(&self, folder: &str, name: &str) -> Result<Manifest> {
         let path = format!("{folder}/{name}");
         let (bytes, key, folder) =

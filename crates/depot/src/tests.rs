@@ -132,6 +132,36 @@ async fn a_late_write_or_delete_does_not_harm_the_next_owner() {
 }
 
 #[tokio::test]
+async fn the_newest_whole_upload_stands_in_only_for_one_that_is_gone() {
+    let (rig, mut names) = (Rig::new(), Vec::new());
+    for (fence, text) in [(0, b"dumped"), (5, b"copied"), (5, b"broken")] {
+        rig.write("disk", 0, text);
+        names.push(rig.upload(fence, None).await);
+    }
+    let chosen = async || rig.depot.accepted_or_newest(&rig.thing, &names[0]).await;
+    assert_eq!(chosen().await.unwrap(), names[0]);
+
+    rig.depot.prune(&rig.thing, &names[1]).await.unwrap();
+    rig.depot.bucket.delete(&folder_of(&rig.thing), vec![format!("{}.0", names[2])]).await.unwrap();
+    assert_eq!(rig.disk(&chosen().await.unwrap()).await, b"copied");
+    assert!(rig.upload(1, Some(&names[1])).await > names[2], "under the restored database's fence");
+
+    rig.depot.forget(&rig.thing).await.unwrap();
+    assert!(chosen().await.unwrap_err().message.contains("no whole copy"));
+}
+
+#[tokio::test]
+async fn a_lost_shared_file_is_sent_again() {
+    let rig = Rig::new();
+    rig.write("base", 0, b"base");
+    let bundle = rig.bundle(&[], &["base"]);
+    let first = rig.depot.upload(&rig.thing, 0, None, &bundle).await.unwrap();
+    rig.depot.bucket.delete(&shared_folder("base"), vec![SHARED.into()]).await.unwrap();
+    rig.depot.upload(&rig.thing, 0, Some(&first), &bundle).await.unwrap();
+    rig.depot.fetch_shared("base", &rig.path("fetched")).await.unwrap();
+}
+
+#[tokio::test]
 async fn a_file_that_changes_under_an_upload_is_not_stored() {
     let rig = Rig::new();
     rig.write("disk", 0, b"asleep");

@@ -40,9 +40,11 @@ impl Depot {
             .map(String::as_str)
             .chain(accepted)
             .filter_map(|name| name.split('-').nth(1)?.parse::<u64>().ok());
+        // A database that was restored may give a lower fence than the bucket has seen.
+        let fence = fence.max(accepted.and_then(|name| name.split('-').next()?.parse().ok()).unwrap_or(0));
         let name =
             format!("{fence:020}-{:012}-{}", serials.max().unwrap_or(0) + 1, roost_wire::random_hex::<8>());
-        let mut shared = std::mem::take(&mut basis.shared);
+        let mut stated = std::mem::take(&mut basis.shared);
         let mut manifest = self.send(&folder, &name, &bundle.own, Packer::after(basis, &stored)).await?;
         manifest.processor.clone_from(&bundle.processor);
         for part in &bundle.shared {
@@ -51,23 +53,29 @@ impl Depot {
         // First, since a thing without a folder is taken to need nothing.
         self.write_manifest(&name, manifest).await?;
         for part in &bundle.shared {
-            if shared.insert(part.name.clone(), part.is_memory).is_none() {
+            // A collector that was cut short may have taken it, although it is needed.
+            if stated.insert(part.name.clone(), part.is_memory).is_none()
+                || !self.has_shared(&part.name).await?
+            {
                 self.share(thing, part).await?;
             }
         }
         Ok(name)
     }
 
+    pub(crate) async fn has_shared(&self, name: &str) -> Result<bool> {
+        self.bucket.has(&format!("{}/{SHARED}", shared_folder(name))).await
+    }
+
     /// The need is stated before the look, and a collector looks for needs after it has deleted.
     async fn share(&self, thing: &Thing, part: &Part) -> Result<()> {
         let folder = shared_folder(&part.name);
-        let path = format!("{folder}/{SHARED}");
         self.bucket.put(&format!("{folder}/users/{}", label(thing)), Bytes::from_static(b"\n")).await?;
-        if self.bucket.has(&path).await? {
+        if self.has_shared(&part.name).await? {
             return Ok(());
         }
         let _turn = self.sharing.lock().await;
-        if !self.bucket.has(&path).await? {
+        if !self.has_shared(&part.name).await? {
             let name = roost_wire::random_hex::<8>();
             let manifest = self.send(&folder, &name, std::slice::from_ref(part), Packer::default()).await?;
             self.write_manifest(SHARED, manifest).await?;

@@ -82,8 +82,15 @@ impl Election {
     }
 
     /// Tells `confirmed` the [`uptime`] at which this server last certainly led. Returns once it does not.
-    pub async fn hold(&self, won: Won, confirmed: &watch::Sender<Duration>) -> Error {
-        let mut was_answered = true;
+    ///
+    /// When a confirmation ends a time without one, `resumed` is first told when that began.
+    pub async fn hold(
+        &self,
+        won: Won,
+        confirmed: &watch::Sender<Duration>,
+        resumed: impl Fn(Duration),
+    ) -> Error {
+        let (mut was_answered, mut sure_until) = (true, uptime() + self.timing.fresh());
         loop {
             let asked = uptime();
             let beat = query(
@@ -94,7 +101,13 @@ impl Election {
             let answer = timeout(self.timing.silence(), beat.execute(&self.db.pool)).await;
             let answer = answer.ok().and_then(Result::ok);
             match &answer {
-                Some(beaten) if beaten.rows_affected() == 1 => drop(confirmed.send_replace(asked)),
+                Some(beaten) if beaten.rows_affected() == 1 => {
+                    if uptime() > sure_until {
+                        resumed(sure_until);
+                    }
+                    sure_until = uptime().max(asked + self.timing.fresh());
+                    confirmed.send_replace(asked);
+                }
                 Some(_) => {
                     return Error::conflict("another server has taken the lead")
                         .hint("start this one again, and it follows that one");

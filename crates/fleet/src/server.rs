@@ -137,7 +137,8 @@ async fn run(config: Config, sockets: Sockets, elected: impl FnOnce(Lead)) -> Re
             door.leader.send_replace(Some(Leader { term: won.term, address: election.address.clone() }));
             fleet.serve(elected).await
         };
-        tokio::select! { deposed = election.hold(won, &confirm) => Err(deposed), ended = serve => ended }
+        let resumed = |since| door.fleet.get().into_iter().for_each(|fleet| fleet.excuse_since(since));
+        tokio::select! { deposed = election.hold(won, &confirm, resumed) => Err(deposed), ended = serve => ended }
     };
     let answer = relay::accept(&fleet, |socket, _| drop(tokio::spawn(Arc::clone(&door).answer(socket))));
     tokio::select! { ended = lead => ended, () = answer => Ok(()) }

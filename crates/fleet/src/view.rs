@@ -30,8 +30,8 @@ impl Node {
     /// One that is ready, and runs this release.
     pub fn new(id: String, name: String, standing: Option<&Standing>) -> Self {
         let late = |standing: &Standing| {
-            let trouble = standing.trouble.as_ref().filter(|_| standing.overdue > 0)?;
-            Some(format!("uploads that are overdue: {}; {trouble}", standing.overdue))
+            let why = standing.trouble.as_deref().unwrap_or("the node does not keep up");
+            (standing.overdue > 0).then(|| format!("uploads that are overdue: {}; {why}", standing.overdue))
         };
         Self {
             id,

@@ -91,6 +91,9 @@ impl Node {
 
     /// Chooses the backend by building its default template. A computer can be created afterwards.
     pub async fn prepare(self: &Arc<Self>) -> Result<Backend> {
+        // First, since after an upgrade the rest may outlast a lease.
+        let node = Arc::clone(self);
+        tokio::spawn(async move { node.closing.run_until_cancelled(node.guard_lease()).await });
         let config = &self.host.config;
         let image = self.host.shelf.find(&config.defaults.image)?;
         self.restock().await?;
@@ -227,7 +230,7 @@ impl Node {
                 let known = ids.iter().filter_map(|id| self.computers.lock().get(id).cloned());
                 tx.reply(Ok(known.map(|computer| computer.shown()).collect::<Vec<_>>())).await;
             }
-            Request::Export => tx.reply(Box::pin(self.export(tx)).await).await,
+            Request::Export { only } => tx.reply(Box::pin(self.export(&only, tx)).await).await,
             Request::Fleet(order) => Box::pin(self.answer_fleet(order, stream)).await,
             Request::Create { new, image, changes, env, volumes } => {
                 tx.reply(self.create(new, image, changes, env, volumes).await).await

@@ -16,6 +16,7 @@ pub fn start() {
     let filter = Targets::new()
         .with_default(wanted.min(Level::INFO))
         .with_target("roost", wanted)
+        .with_target("object_store", wanted.min(Level::WARN))
         .with_target("rmcp", LevelFilter::OFF);
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
     let lines = match format.as_deref() {

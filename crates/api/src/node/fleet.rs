@@ -20,7 +20,8 @@ pub enum Order {
     /// Replies with each computer as it changes, for as long as the stream is open.
     Watch,
     /// The node sends its [`Standing`], and is replied the [`Duration`] of its lease, counted from
-    /// when it sent that. It does so again after a sixth of that time, and so on.
+    /// when it sent that. It does so again after a sixth of that time, and so on. While it is still
+    /// being prepared, it sends none in place of its standing.
     ///
     /// Without a lease no computer starts. With a quarter left they are put to sleep, and at its
     /// end their keepers end them. Stale copies must be dropped before this is opened.

@@ -14,7 +14,11 @@ use crate::query::{Outcome, Statement, Steps, steps};
 
 /// How long a statement waits for the database to come back.
 const PATIENCE: Duration = Duration::from_secs(60);
+const ATTEMPT: Duration = Duration::from_secs(30);
 const CONNECTING: Duration = Duration::from_secs(5);
+const PING: Duration = Duration::from_secs(5);
+/// A connection that has rested for longer is tested before it is used.
+const RESTED: Duration = Duration::from_secs(5);
 
 /// Fails at once, with the cause, where a pool would go on trying.
 pub async fn connect(url: &str) -> Result<(PgConnection, PgConnectOptions)> {
@@ -23,13 +27,38 @@ pub async fn connect(url: &str) -> Result<(PgConnection, PgConnectOptions)> {
     }
     let settings = [("synchronous_commit", "on"), ("client_min_messages", "warning")];
     let options = url.parse::<PgConnectOptions>()?.application_name("roost").options(settings);
-    let connected = tokio::time::timeout(PATIENCE / 2, PgConnection::connect_with(&options)).await;
-    Ok((connected.map_err(|late| Error::Io(late.into()))??, options))
+    Ok((attempt(PgConnection::connect_with(&options)).await?, options))
+}
+
+/// A host that has gone silent closes no connection, so only a deadline ends the wait.
+pub async fn attempt<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    within(ATTEMPT, work).await
+}
+
+async fn within<T>(patience: Duration, work: impl Future<Output = Result<T>>) -> Result<T> {
+    tokio::time::timeout(patience, work).await.map_err(|late| Error::Io(late.into()))?
+}
+
+/// For a pool that lets go of its connections to a silent host.
+///
+/// sqlx pings a released connection with no deadline, and keeps its place meanwhile. Our ping comes
+/// first. The host may still fall silent between the two, so a pool needs a place to spare.
+pub fn pool_options(connections: u32) -> PgPoolOptions {
+    PgPoolOptions::new()
+        .max_connections(connections.max(2))
+        .test_before_acquire(false)
+        .after_release(|connection, _| Box::pin(answers(connection)))
+        .before_acquire(|connection, about| {
+            Box::pin(async move { Ok(about.idle_for < RESTED || answers(connection).await?) })
+        })
+}
+
+async fn answers(connection: &mut PgConnection) -> Result<bool> {
+    within(PING, connection.ping()).await.map(|()| true)
 }
 
 pub fn pool(options: PgConnectOptions, connections: u32) -> PgPool {
-    let pool = PgPoolOptions::new().max_connections(connections).test_before_acquire(false);
-    pool.acquire_timeout(CONNECTING).connect_lazy_with(options)
+    pool_options(connections).acquire_timeout(CONNECTING).connect_lazy_with(options)
 }
 
 /// Text sorts by its bytes, whatever the database's locale.
@@ -40,7 +69,7 @@ pub fn schema(sql: &str) -> Statement {
 pub async fn read(pool: &PgPool, statement: Statement) -> Result<Outcome> {
     let deadline = Instant::now() + PATIENCE;
     loop {
-        match Outcome::gather(run(pool, &statement), statement.enough).await {
+        match attempt(Outcome::gather(run(pool, &statement), statement.enough)).await {
             Ok(outcome) => return Ok(outcome),
             Err(error) => outwait(error, deadline).await?,
         }

@@ -11,7 +11,7 @@ use sqlx::{Error, PgConnection, PgPool, Postgres, Result, Transaction};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio::time::Instant;
 
-use super::{PATIENCE, outwait, pool, run};
+use super::{PATIENCE, attempt, outwait, pool, run};
 use crate::query::{Outcome, Statement};
 
 /// How long a leader that has frozen or been cut off can keep the row from its successor.
@@ -59,7 +59,7 @@ impl Writing {
     pub async fn run(&mut self, statement: Statement) -> Result<Outcome> {
         let deadline = Instant::now() + PATIENCE;
         loop {
-            match self.try_run(&statement).await {
+            match attempt(self.try_run(&statement)).await {
                 Ok(outcome) => {
                     self.done.push(statement);
                     return Ok(outcome);
@@ -78,7 +78,7 @@ impl Writing {
 
     pub async fn commit(mut self) -> Result<()> {
         let (deadline, mut is_in_doubt) = (Instant::now() + PATIENCE, false);
-        while let Err(error) = self.try_commit(is_in_doubt).await {
+        while let Err(error) = attempt(self.try_commit(is_in_doubt)).await {
             outwait(error, deadline).await?;
             is_in_doubt = true;
         }

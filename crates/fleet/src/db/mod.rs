@@ -18,7 +18,6 @@ const FORMAT: i64 = 1;
 const LOCKS: i32 = 7421;
 /// How long a statement waits for the database to come back.
 const PATIENCE: Duration = Duration::from_secs(60);
-const ATTEMPT: Duration = Duration::from_secs(30);
 
 #[derive(Clone)]
 pub struct Db {
@@ -26,14 +25,11 @@ pub struct Db {
 }
 
 fn pool(size: u32) -> PgPoolOptions {
-    PgPoolOptions::new()
-        .max_connections(size)
-        .test_before_acquire(false)
-        .acquire_timeout(Duration::from_secs(2))
+    roost_db::pool_options(size).acquire_timeout(Duration::from_secs(2))
 }
 
 impl Db {
-    /// One connection, for the election.
+    /// For the election.
     pub async fn open(url: &str, authority: &str) -> Result<Self> {
         let options: PgConnectOptions = url.parse().context("the database's URL")?;
         let db = Self { pool: pool(1).connect_lazy_with(options) };
@@ -99,10 +95,9 @@ impl Db {
 async fn patiently<T, F: Future<Output = sqlx::Result<T>>>(attempt: impl Fn() -> F) -> Result<T> {
     let began = Instant::now();
     loop {
-        let error = match tokio::time::timeout(ATTEMPT, attempt()).await {
-            Ok(Ok(done)) => return Ok(done),
-            Ok(Err(error)) => error,
-            Err(silent) => sqlx::Error::Io(silent.into()),
+        let error = match roost_db::attempt(attempt()).await {
+            Ok(done) => return Ok(done),
+            Err(error) => error,
         };
         let may_pass = match &error {
             // A lost connection, a shutdown, too many connections, or a deadlock.

@@ -2,7 +2,7 @@
 
 use roost_api::computer::Computer;
 use roost_api::network::Traffic;
-use roost_api::node::fleet::{Thing, Upload};
+use roost_api::node::fleet::{Held, Thing, Upload};
 use roost_wire::{Error, Result};
 use sqlx::postgres::PgRow;
 use sqlx::{Row, query, query_as, query_scalar};
@@ -101,16 +101,41 @@ impl Db {
         patiently(|| add().execute(&self.pool)).await.map(drop)
     }
 
-    /// From here on, its last node's uploads are refused. Returns the last one that was not.
-    pub async fn assign(&self, thing: &Thing, node: &str, fence: u64) -> Result<String> {
-        let sql = "UPDATE fleet_placements SET node = $3, fence = $4 WHERE kind = $1 AND id = $2 RETURNING manifest";
+    /// Stores what a node knows of a thing that it has, unless the row is further on. Returns whether it did.
+    pub async fn catch_up(&self, node: &str, held: &Held) -> Result<bool> {
+        let sql = "INSERT INTO fleet_placements AS old (kind, id, node, fence, manifest, shown, volumes)
+                   VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (kind, id) DO UPDATE
+                   SET node = $3, fence = $4, manifest = GREATEST(old.manifest, excluded.manifest), left_by = NULL
+                   WHERE old.fence < $4 OR (old.fence = $4 AND old.node = $3)";
+        let Held { thing, fence, manifest, computer, volumes } = held;
+        let shown = computer.as_ref().map(serde_json::to_string).transpose()?;
+        let store = || {
+            let store = query(sql).bind(thing.kind()).bind(thing.id()).bind(node).bind(*fence as i64);
+            store.bind(manifest).bind(&shown).bind(volumes.join(" ")).execute(&self.pool)
+        };
+        Ok(patiently(store).await?.rows_affected() == 1)
+    }
+
+    /// From here on, its last node's uploads are refused. Returns the last one that was not, or nothing
+    /// if a node has turned up with this fence or a higher one.
+    pub async fn assign(&self, thing: &Thing, node: &str, fence: u64) -> Result<Option<String>> {
+        let sql = "UPDATE fleet_placements SET node = $3, fence = $4, left_by = NULL
+                   WHERE kind = $1 AND id = $2 AND (fence < $4 OR (fence = $4 AND node = $3)) RETURNING manifest";
         let assign = || query_scalar(sql).bind(thing.kind()).bind(thing.id()).bind(node).bind(fence as i64);
-        patiently(|| assign().fetch_one(&self.pool)).await
+        patiently(|| assign().fetch_optional(&self.pool)).await
+    }
+
+    /// Whether this node has it, or was the last to.
+    pub async fn was_last_on(&self, thing: &Thing, node: &str) -> Result<bool> {
+        let sql = "SELECT EXISTS
+                   (SELECT FROM fleet_placements WHERE kind = $1 AND id = $2 AND COALESCE(node, left_by) = $3)";
+        patiently(|| query_scalar(sql).bind(thing.kind()).bind(thing.id()).bind(node).fetch_one(&self.pool))
+            .await
     }
 
     /// Leaves it in the bucket alone.
     pub async fn vacate(&self, thing: &Thing, node: &str) -> Result<()> {
-        let sql = "UPDATE fleet_placements SET node = NULL
+        let sql = "UPDATE fleet_placements SET node = NULL, left_by = $3
                    WHERE kind = $1 AND id = $2 AND node = $3 AND manifest IS NOT NULL";
         patiently(|| query(sql).bind(thing.kind()).bind(thing.id()).bind(node).execute(&self.pool))
             .await
@@ -120,7 +145,7 @@ impl Db {
     /// Returns whether it counts.
     pub async fn accept(&self, upload: &Upload, node: &str, machine: &str) -> Result<bool> {
         let sql = "UPDATE fleet_placements SET manifest = $5, uploaded_at = $6, machine = $7
-                   WHERE kind = $1 AND id = $2 AND (node = $3 OR kind = 'image') AND fence = $4
+                   WHERE kind = $1 AND id = $2 AND node = $3 AND fence = $4
                    AND (manifest IS NULL OR manifest <= $5)";
         let Upload { thing, fence, manifest } = upload;
         let accept = || {
@@ -159,6 +184,11 @@ impl Db {
                    ) INSERT INTO fleet_removed SELECT kind, id, $3 FROM gone ON CONFLICT DO NOTHING";
         let (kinds, ids) = keys(things);
         patiently(|| query(sql).bind(&kinds).bind(&ids).bind(now()).execute(&self.pool)).await.map(drop)
+    }
+
+    pub async fn was_removed(&self, thing: &Thing) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT FROM fleet_removed WHERE kind = $1 AND id = $2)";
+        patiently(|| query_scalar(sql).bind(thing.kind()).bind(thing.id()).fetch_one(&self.pool)).await
     }
 
     /// What has been removed, and not been made again.

@@ -40,11 +40,13 @@ CREATE TABLE fleet_placements (
     volumes TEXT NOT NULL DEFAULT '',
     machine TEXT,
     traffic TEXT,
+    -- The node that left it in the bucket, until another takes it.
+    left_by TEXT,
     PRIMARY KEY (kind, id)
 );
 CREATE INDEX fleet_placements_by_node ON fleet_placements (node);
 
--- Nothing is deleted from the bucket for want of a row, since the database may be the wrong one.
+-- Nothing is deleted for want of a row, since the database may be behind, or the wrong one.
 CREATE TABLE fleet_removed (
     kind TEXT NOT NULL,
     id TEXT NOT NULL,

@@ -75,8 +75,7 @@ impl Fleet {
             return Err(Error::conflict(format_args!("the node {} is {}", node.name, node.state))
                 .hint("drain it first, or wait until it is lost"));
         }
-        let (presence, placed) =
-            (self.roster.presence(&node.id).await, self.db.placements_on(&node.id).await?);
+        let (presence, placed) = (self.presence(&node.id).await, self.db.placements_on(&node.id).await?);
         let is_lost = matches!(presence, Presence::Lost(_));
         if let Some(only) = placed.iter().find(|placed| !is_lost || placed.manifest.is_none()) {
             let name = only.shown.as_ref().map_or(only.thing.id(), |shown| &shown.name);

@@ -94,7 +94,6 @@ impl Fleet {
         link.order::<()>(Order::Join(Box::new(self.config.depot.clone()))).await?;
         let changes = link.request(&Request::Fleet(Order::Watch)).await?;
         let placed = self.reconcile(link).await?;
-        let _ = link.info.set(link.call(&Request::Info).await?);
         self.configure(link).await?;
         for thing in placed {
             self.brief(link, thing.id()).await?;
@@ -122,16 +121,17 @@ impl Fleet {
         let mut missing: HashMap<_, _> =
             placed.into_iter().map(|placed| (placed.thing.clone(), placed)).collect();
         let mut computers = Vec::new();
-        for Held { thing, fence, computer, .. } in holdings {
-            if missing.get(&thing).is_some_and(|placed| placed.fence == fence) {
-                missing.remove(&thing);
-                computers.extend(computer);
-            } else if !matches!(thing, Thing::Image(_)) || self.db.placement(&thing).await?.is_none() {
-                tracing::info!("{} drops its stale copy of the {thing}", self.roster.name(node));
-                self.drop_copy(link, &thing).await?;
+        for held in holdings {
+            let own = missing.remove(&held.thing);
+            let agrees = |own: &Placement| own.fence == held.fence && own.manifest >= held.manifest;
+            if !own.as_ref().is_some_and(agrees) && !self.takes_word(link, &held).await? {
+                tracing::info!("{} drops its stale copy of the {}", self.roster.name(node), held.thing);
+                self.drop_copy(link, &held.thing).await?;
+                missing.extend(own.map(|own| (held.thing, own)));
                 continue;
             }
-            if let Thing::Image(id) = thing {
+            computers.extend(held.computer);
+            if let Thing::Image(id) = held.thing {
                 link.images.lock().insert(id);
             }
         }
@@ -146,19 +146,48 @@ impl Fleet {
         Ok(computers.into_iter().map(|computer| Thing::Computer(computer.id)).collect())
     }
 
+    /// Whether a copy counts that its row does not vouch for. The database may be behind, after a restore
+    /// or a failover, so a copy is stale only if the database knows of a later move, or of a removal.
+    ///
+    /// It takes no turn, since a move that has one may be waiting for this node.
+    async fn takes_word(&self, link: &Link, held: &Held) -> Result<bool> {
+        let (thing, placed) = (&held.thing, self.db.placement(&held.thing).await?);
+        if placed.is_none() && self.db.was_removed(thing).await? {
+            return Ok(false);
+        }
+        if !self.db.catch_up(&link.node, held).await? {
+            return Ok(matches!(thing, Thing::Image(_)));
+        }
+        let name = self.roster.name(&link.node);
+        let Some(placed) = placed else {
+            tracing::warn!("{name} keeps the {thing}, of which the database knew nothing");
+            return Ok(true);
+        };
+        tracing::warn!("the database was behind {name} on the {thing}");
+        let other = placed.node.filter(|other| *other != link.node);
+        if let Some(other) = other.and_then(|other| self.roster.with(&other, |member| member.link.clone())?) {
+            // If this fails, its next upload or link has the same effect.
+            let _ = self.drop_copy(&other, thing).await;
+        }
+        Ok(true)
+    }
+
+    /// A node that is still preparing sends no standing. It keeps its computers, and is asked nothing.
     async fn renew_lease(&self, link: &Link) -> Result<()> {
         let mut stream = link.request(&Request::Fleet(Order::Lease)).await?;
         loop {
-            let standing: Standing = stream.rx.control().await?;
-            let is_first = !link.ready.initialized();
-            if is_first {
+            let standing: Option<Standing> = stream.rx.control().await?;
+            let is_first = standing.is_some() && !link.ready.initialized();
+            if let Some(standing) = standing.as_ref().filter(|_| is_first) {
+                let _ = link.info.set(link.call(&Request::Info).await?);
                 let version = self.roster.with(&link.node, |member| member.known.version.clone());
-                self.db.note_node(&link.node, &standing, &version.unwrap_or_default()).await?;
+                self.db.note_node(&link.node, standing, &version.unwrap_or_default()).await?;
             }
             self.sure().await?;
             let granted = self.roster.with(&link.node, |member| {
                 member.expires = member.expires.max(uptime() + self.timing.tenure());
-                (member.known.standing, member.known.seen_at) = (Some(standing), roost_api::now());
+                member.known.standing = standing.or(member.known.standing.take());
+                member.known.seen_at = roost_api::now();
             });
             granted.ok_or_else(unknown_node)?;
             stream.tx.reply(Ok(self.timing.lease)).await;
@@ -186,12 +215,13 @@ impl Fleet {
 
     async fn drop_if_stale(self: Arc<Self>, link: Arc<Link>, thing: Thing) -> Result<()> {
         let _turn = self.turns.take(&thing).await;
-        match self.db.placement(&thing).await? {
-            Some(placed) if matches!(thing, Thing::Image(_)) || placed.node.as_ref() == Some(&link.node) => {
-                Ok(())
-            }
-            _ => self.drop_copy(&link, &thing).await,
-        }
+        let is_stale = match self.db.placement(&thing).await? {
+            // An image is fetched again when it is needed.
+            Some(placed) if matches!(thing, Thing::Image(_)) && placed.manifest.is_none() => false,
+            Some(placed) => placed.node.as_ref() != Some(&link.node),
+            None => self.db.was_removed(&thing).await?,
+        };
+        if is_stale { self.drop_copy(&link, &thing).await } else { Ok(()) }
     }
 
     async fn take_deletions(&self, link: &Link) -> Result<()> {
@@ -199,8 +229,7 @@ impl Fleet {
         loop {
             let thing = Thing::Computer(stream.rx.control().await?);
             let turn = self.turns.take(&thing).await;
-            let placed = self.db.placement(&thing).await?;
-            if placed.is_some_and(|placed| placed.node.is_none_or(|node| node == link.node)) {
+            if self.db.was_last_on(&thing, &link.node).await? {
                 self.unbrief(link, thing.id()).await?;
                 self.lose(thing).await?;
             }

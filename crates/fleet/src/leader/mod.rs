@@ -30,7 +30,7 @@ use roost_wire::{Error, Result};
 use tokio::net::UnixStream;
 use tokio::sync::{Notify, SetOnce, mpsc, watch};
 
-use self::roster::Roster;
+use self::roster::{Presence, Roster};
 use self::turns::Turns;
 use crate::db::Db;
 use crate::election::Won;
@@ -129,6 +129,28 @@ impl Fleet {
 
     pub(crate) fn is_sure(&self) -> bool {
         uptime() < *self.confirmed.borrow() + self.timing.fresh()
+    }
+
+    /// No node could renew its lease since then, so that time does not count against any.
+    pub(crate) fn excuse_since(&self, since: Duration) {
+        let gap = uptime().saturating_sub(since);
+        for member in self.roster.members().values_mut().filter(|member| member.expires > since) {
+            member.expires += gap;
+        }
+    }
+
+    /// While this server is not sure of its place, a node may only seem lost.
+    async fn presence(&self, node: &str) -> Presence {
+        loop {
+            match self.roster.presence(node).await {
+                Presence::Lost(shut) if !self.is_sure() => drop(shut),
+                presence => return presence,
+            }
+            if self.sure().await.is_err() {
+                // It has been deposed, and its process is ending.
+                return std::future::pending().await;
+            }
+        }
     }
 
     /// Waits until no other server can have been elected more than a moment ago.

@@ -12,6 +12,7 @@ use super::Fleet;
 use super::link::Link;
 use super::roster::{Needs, Presence};
 use crate::db::Placement;
+use crate::protocol::disconnected;
 
 /// How many nodes are tried, when each says that it is full.
 pub const ATTEMPTS: usize = 3;
@@ -44,7 +45,7 @@ impl Fleet {
 
     /// Its node, once that can be reached. Nothing if it has none, or that one is lost.
     pub(super) async fn holder(&self, placed: &Placement) -> Option<Arc<Link>> {
-        match self.roster.presence(placed.node.as_ref()?).await {
+        match self.presence(placed.node.as_ref()?).await {
             Presence::Ready(link) => Some(link),
             Presence::Lost(_) => None,
         }
@@ -66,7 +67,7 @@ impl Fleet {
         loop {
             let placed = self.placed(thing).await?;
             if let Some(node) = placed.node.as_ref().filter(|node| self.roster.ready(node).is_none())
-                && let Presence::Ready(_) = self.roster.presence(node).await
+                && let Presence::Ready(_) = self.presence(node).await
             {
                 // It has come back, and may have turned out not to have the thing.
                 continue;
@@ -138,7 +139,7 @@ impl Fleet {
         }
         let mut absence = None;
         if let Some(node) = &placed.node {
-            match self.roster.presence(node).await {
+            match self.presence(node).await {
                 Presence::Ready(from) => self.release(&placed, &from).await?,
                 Presence::Lost(shut) => absence = shut,
             }
@@ -149,6 +150,7 @@ impl Fleet {
         }
         let fence = placed.fence + 1;
         let manifest = self.db.assign(thing, &to.node, fence).await?;
+        let manifest = manifest.ok_or_else(|| disconnected("a node has turned up with a later copy"))?;
         drop(absence);
         to.to_drain.notify_one();
         let take = async {

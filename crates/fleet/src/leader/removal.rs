@@ -19,7 +19,7 @@ const DAY: Duration = Duration::from_secs(24 * 3600);
 /// Until the first collection, so that it still happens if the lead changes daily.
 const SETTLING: Duration = Duration::from_secs(3600);
 const RETRY: Duration = Duration::from_secs(30);
-/// A removal is remembered for so long, since an absent node may yet write to the bucket.
+/// A removal is remembered for at least so long, since an absent node may yet write to the bucket.
 const REMEMBERED: i64 = 7 * DAY.as_secs() as i64;
 
 impl Fleet {
@@ -39,7 +39,7 @@ impl Fleet {
         let Some(placed) = self.db.placement(thing).await? else { return Ok(None) };
         let (mut shown, mut _absence) = (placed.shown, None);
         if let Some(node) = &placed.node {
-            match self.roster.presence(node).await {
+            match self.presence(node).await {
                 Presence::Ready(link) => {
                     match link.call(request).await {
                         Ok(last) => shown = last,
@@ -110,6 +110,8 @@ impl Fleet {
         let removed = self.db.removed().await?;
         self.untidy.lock().extend(removed.into_iter().filter(|thing| stored.contains(thing)));
         self.clear_out().await?;
-        self.db.forget_removed(REMEMBERED).await
+        // One that is absent would take its copies for things that the database has lost.
+        let all_know = self.roster.members().values().all(|member| member.ready().is_some());
+        if all_know { self.db.forget_removed(REMEMBERED).await } else { Ok(()) }
     }
 }

@@ -37,6 +37,9 @@ pub struct Contents {
     pub standing: Standing,
     pub things: BTreeMap<Thing, Replica>,
     pub skills: BTreeSet<String>,
+    pub is_preparing: bool,
+    /// The computers that it says have deleted themselves, when it next links.
+    pub deleted: Vec<String>,
     /// The gateway's: whether it has settings, and a log for each name that has a policy.
     pub is_configured: bool,
     pub logs: BTreeMap<String, Vec<Traffic>>,
@@ -50,6 +53,8 @@ pub struct Replica {
     pub writes: u64,
     pub computer: Option<Computer>,
     volumes: Vec<String>,
+    #[serde(skip)]
+    manifest: Option<String>,
 }
 
 impl Replica {
@@ -86,8 +91,17 @@ impl Host {
             overdue: 0,
             trouble: None,
         };
-        let (things, skills, logs, lease) = Default::default();
-        let contents = Mutex::new(Contents { standing, things, skills, is_configured: false, logs, lease });
+        let (things, skills, is_preparing, deleted, logs, lease) = Default::default();
+        let contents = Mutex::new(Contents {
+            standing,
+            things,
+            skills,
+            is_preparing,
+            deleted,
+            is_configured: false,
+            logs,
+            lease,
+        });
         Arc::new(Self { membership, calls: Default::default(), contents, uploads: Default::default() })
     }
 
@@ -131,8 +145,15 @@ impl Host {
         let stream = stream.as_mut().ok_or_else(|| disconnected("there is no leader"))?;
         let manifest =
             format!("{:08} {:024} {}", copy.fence, uptime().as_nanos(), serde_json::to_string(copy)?);
-        stream.tx.control(&Upload { thing: thing.clone(), fence: copy.fence, manifest }).await?;
-        stream.rx.reply().await
+        stream
+            .tx
+            .control(&Upload { thing: thing.clone(), fence: copy.fence, manifest: manifest.clone() })
+            .await?;
+        let counts = stream.rx.reply().await?;
+        if counts {
+            self.contents().copy(thing)?.manifest = Some(manifest);
+        }
+        Ok(counts)
     }
 }
 

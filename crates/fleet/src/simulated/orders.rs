@@ -15,8 +15,8 @@ use crate::protocol::{Part, disconnected};
 use crate::timing::uptime;
 
 fn held(thing: &Thing, copy: &Replica) -> Held {
-    let Replica { fence, computer, volumes, .. } = copy.clone();
-    Held { thing: thing.clone(), fence, manifest: None, computer, volumes }
+    let Replica { fence, manifest, computer, volumes, .. } = copy.clone();
+    Held { thing: thing.clone(), fence, manifest, computer, volumes }
 }
 
 impl Host {
@@ -45,16 +45,28 @@ impl Host {
                 Request::Fleet(Order::Release(thing)) => self.release(&thing).await,
                 request => self.contents().answer_as_node(request),
             },
-            Part::Pulse | Part::Deletions => return stream.rx.next().await.map(drop),
+            Part::Deletions => return self.tell_deletions(stream).await,
+            Part::Pulse => return stream.rx.next().await.map(drop),
         };
         stream.tx.reply(answer).await;
         Ok(())
     }
 
+    async fn tell_deletions(&self, mut stream: Stream) -> Result<()> {
+        let deleted = self.contents().deleted.clone();
+        for id in deleted {
+            stream.tx.control(&id).await?;
+            stream.rx.reply::<()>().await?;
+        }
+        self.contents().deleted.clear();
+        stream.rx.next().await.map(drop)
+    }
+
     async fn renew(&self, mut stream: Stream) -> Result<()> {
         loop {
             let (asked, standing) = (uptime(), self.contents().standing.clone());
-            stream.tx.control(&standing).await?;
+            let is_ready = !self.contents().is_preparing;
+            stream.tx.control(&is_ready.then_some(standing)).await?;
             let lease: std::time::Duration = stream.rx.reply().await?;
             self.contents().lease = asked + lease;
             tokio::time::sleep(lease / 6).await;
@@ -153,7 +165,10 @@ impl Contents {
                 copy.halt(State::Stopped);
                 json!(held(
                     &thing.clone(),
-                    self.things.entry(thing).insert_entry(Replica { fence, ..copy }).get()
+                    self.things
+                        .entry(thing)
+                        .insert_entry(Replica { fence, manifest: Some(manifest), ..copy })
+                        .get()
                 ))
             }
             Request::Fleet(Order::Drop(thing)) => self.put(thing, None),

@@ -1,4 +1,7 @@
 use roost_api::gateway::{Call, Need};
+use roost_api::image;
+use roost_api::node::fleet::Thing;
+use roost_api::node::{Action, Request};
 use roost_wire::Kind;
 use serde_json::Value;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -6,6 +9,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::rig::{Candidate, LONG, Leader, POSTGRES, eventually};
 use crate::protocol::{Hello, dial};
+use crate::simulated::Replica;
 use crate::{Membership, NodeState, Token, trust};
 
 #[tokio::test]
@@ -56,6 +60,27 @@ async fn only_a_token_lets_a_node_in_and_its_certificate_is_good_for_itself_alon
     leader.drain("a").await;
     assert_eq!(leader.fleet.remove_node("a").await.unwrap().state, NodeState::Drained);
     assert_eq!(a.plug.take().unwrap().await.unwrap().kind, Kind::Unauthorized);
+}
+
+#[tokio::test]
+async fn a_node_can_neither_delete_nor_replace_what_was_never_its_own() {
+    let leader = Leader::start(LONG).await;
+    let mut a = leader.join("a").await;
+    leader.create("x").await;
+    let snapshot = image::Order::Snapshot { computer: "x".into(), id: "own".into(), with_memory: false };
+    leader.node.call::<Value>(&Request::Image(snapshot)).await.unwrap();
+    leader.act("x", Action::Sleep).await.unwrap();
+    leader.drain("a").await;
+
+    let b = leader.join_as("b", leader.servers(), |host| host.contents().deleted.push("x".into())).await;
+    eventually("it was heard", async || b.host.contents().deleted.is_empty()).await;
+    assert_eq!(leader.list().await.len(), 1);
+    assert_eq!(b.host.report(&Thing::Image("own".into()), &Replica::default()).await, Ok(false));
+
+    a.plug = None;
+    a.host.contents().deleted.push("x".into());
+    a.plug = Some(a.host.plug(leader.servers()));
+    eventually("its last node was believed", async || leader.list().await.is_empty()).await;
 }
 
 #[tokio::test]

@@ -130,3 +130,91 @@ async fn a_crash_of_the_database_stops_no_computer_and_fails_no_request() {
     assert!(a.runs("x") && a.host.upload(&computer("x")).await.unwrap());
     assert_eq!(postgres.psql(&database, "SELECT term FROM fleet_leader").unwrap(), "1");
 }
+
+#[tokio::test]
+async fn the_time_without_a_database_does_not_count_against_a_node() {
+    let database = POSTGRES.database().unwrap();
+    let leader = Candidate::start(&database, 3 * SHORT).lead().await;
+    let mut a = leader.join("a").await;
+    leader.create("x").await;
+    assert!(a.host.upload(&computer("x")).await.unwrap());
+    leader.write("x").await.unwrap();
+    let _b = leader.join("b").await;
+
+    let mut outage = sqlx::PgPool::connect(&database).await.unwrap().begin().await.unwrap();
+    sqlx::query("SELECT FROM fleet_leader FOR UPDATE").execute(&mut *outage).await.unwrap();
+    leader.becomes("a", NodeState::Lost).await;
+    a.plug = None;
+    let come_back_last = async {
+        outage.rollback().await.unwrap();
+        leader.becomes("b", NodeState::Ready).await;
+        leader.becomes("a", NodeState::Away).await;
+        a.plug = Some(a.host.plug(leader.servers()));
+    };
+    let (writes, ()) = tokio::join!(leader.write("x"), come_back_last);
+    assert_eq!(writes, Ok(2));
+}
+
+#[tokio::test]
+async fn a_node_that_is_preparing_has_a_lease_and_is_not_ready() {
+    let leader = Leader::start(SHORT).await;
+    let mut a = leader.join("a").await;
+    leader.create("x").await;
+    a.plug = None;
+    leader.becomes("a", NodeState::Away).await;
+    a.host.contents().is_preparing = true;
+    a.plug = Some(a.host.plug(leader.servers()));
+    let node = async || leader.fleet.nodes().await.unwrap().remove(0);
+    let began = node().await.seen_at;
+    eventually("it outlasted a lease", async || node().await.seen_at > began + SHORT.as_secs()).await;
+    assert_eq!(node().await.state, NodeState::Away);
+
+    a.host.contents().is_preparing = false;
+    a.host.contents().standing.overdue = 3;
+    assert_eq!(leader.write("x").await, Ok(1));
+    assert!(node().await.note.unwrap().contains("overdue: 3"));
+}
+
+#[tokio::test]
+async fn a_database_that_is_behind_costs_no_node_its_copy() {
+    let database = POSTGRES.database().unwrap();
+    let leader = Candidate::start(&database, LONG).lead().await;
+    let mut a = leader.join("a").await;
+    leader.create("moved").await;
+    assert!(a.host.upload(&computer("moved")).await.unwrap());
+    let stale = a.host.contents().copy(&computer("moved")).unwrap().clone();
+    POSTGRES.psql(&database, "CREATE TABLE dump AS TABLE fleet_placements").unwrap();
+    let mut b = leader.join("b").await;
+    leader.drain("a").await;
+    for id in ["new", "not-uploaded"] {
+        leader.create(id).await;
+    }
+    POSTGRES
+        .psql(&database, "INSERT INTO dump SELECT * FROM fleet_placements WHERE id = 'not-uploaded'")
+        .unwrap();
+    let all = ["moved", "new", "not-uploaded"];
+    for id in all {
+        assert!(b.host.upload(&computer(id)).await.unwrap());
+        leader.write(id).await.unwrap();
+    }
+
+    (a.plug, b.plug) = (None, None);
+    for name in ["a", "b"] {
+        leader.becomes(name, NodeState::Away).await;
+    }
+    leader.fleet.set_draining("a", false).await.unwrap();
+    POSTGRES
+        .psql(&database, "DELETE FROM fleet_placements; INSERT INTO fleet_placements TABLE dump")
+        .unwrap();
+    a.host.contents().things.insert(computer("moved"), stale);
+    for (name, member) in [("a", &mut a), ("b", &mut b)] {
+        member.plug = Some(member.host.plug(leader.servers()));
+        leader.becomes(name, NodeState::Ready).await;
+    }
+    assert!(!a.has(&computer("moved")));
+    let uploaded = POSTGRES.psql(&database, "SELECT COUNT(manifest) FROM fleet_placements");
+    assert_eq!(uploaded.unwrap(), "3");
+    for id in all {
+        assert_eq!((leader.write(id).await, leader.node_of(id).await), (Ok(2), Some("b".into())));
+    }
+}

@@ -18,7 +18,7 @@ use roost_depot::Depot;
 use roost_wire::channel::{Sender, Stream};
 use roost_wire::{Error, Kind, Result};
 use serde::Serialize;
-use tokio::sync::{broadcast, watch};
+use tokio::sync::{RwLock, SetOnce, broadcast, watch};
 
 use self::claims::Claims;
 use self::schedule::Schedule;
@@ -39,6 +39,10 @@ pub struct Member {
     changes: broadcast::Sender<String>,
     /// Many computers may need one shared disk at once, and one of them fetches it.
     fetching: tokio::sync::Mutex<()>,
+    /// How often a leader has been told the holdings. Read while a released thing is deleted.
+    listings: RwLock<u64>,
+    /// Set once no computer has a keeper that knows nothing of the lease.
+    all_kept: SetOnce<()>,
 }
 
 impl Member {
@@ -50,6 +54,8 @@ impl Member {
             schedule: Schedule::default(),
             changes: broadcast::Sender::new(1024),
             fetching: Default::default(),
+            listings: Default::default(),
+            all_kept: SetOnce::new(),
         })
     }
 
@@ -94,7 +100,7 @@ impl Node {
         for thing in self.things().into_iter().chain(member.claims.things()) {
             member.schedule.add(thing, Duration::ZERO);
         }
-        tokio::join!(self.guard_lease(), self.upload_what_is_due(member));
+        self.upload_what_is_due(member).await;
     }
 
     pub(crate) async fn answer_fleet(self: &Arc<Self>, order: Order, stream: Stream) {
@@ -107,11 +113,12 @@ impl Node {
         match order {
             Order::Join(settings) => tx.reply(member.join(*settings)).await,
             Order::Holdings => {
+                *member.listings.write().await += 1;
                 let held = self.things().into_iter().filter(|thing| self.holds(thing));
                 reply_each(tx, held.map(|thing| self.held(member, thing)).collect()).await;
             }
             Order::Watch => self.watch(member, stream).await,
-            Order::Lease => self.renew_lease(stream).await,
+            Order::Lease => self.renew_lease(member, stream).await,
             Order::Uploads => member.report_over(stream).await,
             Order::Take { thing, fence, manifest } => {
                 tx.reply(self.take(member, thing, fence, manifest).await).await

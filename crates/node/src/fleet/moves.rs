@@ -3,10 +3,12 @@
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use roost_api::node::fleet::{Held, Thing};
 use roost_depot::{Depot, Stamp};
 use roost_wire::{Context, Error, Kind, Result};
+use tokio::sync::RwLockReadGuard;
 
 use super::Member;
 use super::claims::Claim;
@@ -17,6 +19,17 @@ use crate::folder::Folder;
 use crate::service::Node;
 use crate::snapshot::processor;
 use crate::{blocking, files};
+
+const STANDS_IN: &str = "it came from its newest upload, since the one that the database names is gone";
+
+impl Member {
+    /// A leader that has listed the holdings since it ordered a release, or its successor, counts on the
+    /// thing being here. None lists them while this is held.
+    async fn still_unlisted(&self, listings: u64) -> Result<RwLockReadGuard<'_, u64>> {
+        let now = Some(self.listings.read().await).filter(|now| **now == listings);
+        now.ok_or_else(|| Error::new(Kind::Disconnected, "the node was linked anew during the move"))
+    }
+}
 
 impl Node {
     pub(super) async fn take(
@@ -35,16 +48,20 @@ impl Node {
         // An image never changes, so no copy of one is stale.
         if known.is_none_or(|known| known < fence && !matches!(thing, Thing::Image(_))) {
             self.drop_copy(member, &thing).await?;
+            let found = member.depot()?.accepted_or_newest(&thing, &manifest).await?;
+            let stands_in = found != manifest;
             let draft = Folder::create(&self.host.config.root)?;
-            let arrived = self
-                .fetch(member, &thing, Claim { fence, manifest: Some(manifest), signature: None }, &draft)
-                .await;
+            let claim = Claim { fence, manifest: Some(found), signature: None };
+            let arrived = self.fetch(member, &thing, claim, &draft, stands_in.then_some(STANDS_IN)).await;
             blocking(move || draft.delete())
                 .await
                 .and(arrived)
                 .context(format_args!("cannot fetch the {thing}"))?;
-            // So that it is not read again only to find that the bucket has it.
-            if let Some(gathered) = self.gather(&thing, Purpose::Upload).await? {
+            if stands_in {
+                tracing::warn!("the {thing}: {STANDS_IN}");
+                member.schedule.add(thing.clone(), Duration::ZERO);
+            } else if let Some(gathered) = self.gather(&thing, Purpose::Upload).await? {
+                // So that it is not read again only to find that the bucket has it.
                 let signature = Some(gathered.bundle.signature());
                 member.claims.set(&thing, Claim { signature, ..member.claims.of(&thing) }).await?;
             }
@@ -59,6 +76,7 @@ impl Node {
         thing: &Thing,
         claim: Claim,
         draft: &Folder,
+        note: Option<&str>,
     ) -> Result<()> {
         let (depot, files) = (member.depot()?, draft.scratch());
         let manifest = depot.manifest(thing, claim.manifest.as_deref().unwrap_or_default()).await?;
@@ -74,15 +92,19 @@ impl Node {
         match thing {
             Thing::Image(_) => blocking(move || host.shelf.adopt(&id, &files)).await,
             Thing::Volume(_) => blocking(move || host.volumes.adopt(&id, &files)).await,
-            Thing::Computer(_) => self.adopt(Folder::at(files), with_memory).await,
+            Thing::Computer(_) => self.adopt(Folder::at(files), with_memory, note).await,
         }
     }
 
-    async fn adopt(self: &Arc<Self>, draft: Folder, with_memory: bool) -> Result<()> {
+    async fn adopt(self: &Arc<Self>, draft: Folder, with_memory: bool, note: Option<&str>) -> Result<()> {
         let mut record = Record::load(&draft)?;
         self.host.usable(record.backend).await?;
         if record.state == State::Asleep && !with_memory {
             record.stop(lost("it moved to a node with another processor"));
+        }
+        if let Some(note) = note {
+            record.note =
+                Some(record.note.take().map_or(note.to_owned(), |first| format!("{first}; {note}")));
         }
         let folder = Folder::create(&self.host.config.root)?;
         let (folder, record) = blocking(move || {
@@ -117,17 +139,26 @@ impl Node {
     }
 
     pub(super) async fn release(self: &Arc<Self>, member: &Member, thing: Thing) -> Result<Held> {
+        let listings = *member.listings.read().await;
         let turn = member.schedule.turn(thing).await;
-        let held = match &turn.thing {
+        let (held, _unlisted) = match &turn.thing {
             Thing::Computer(id) => {
                 let computer = self.find(id)?;
                 computer.set_leaving(true);
-                self.put_away(member, &turn, &computer).await.inspect_err(|_| computer.set_leaving(false))?
+                let leave = async {
+                    let held = self.put_away(member, &turn, &computer).await?;
+                    Ok::<_, Error>((held, member.still_unlisted(listings).await?))
+                };
+                leave.await.inspect_err(|_| computer.set_leaving(false))?
             }
-            Thing::Volume(id) => self.release_volume(member, &turn, id).await?,
-            Thing::Image(_) => {
-                self.upload(member, &turn).await.and_then(|()| self.held(member, turn.thing.clone()))?
+            Thing::Volume(id) => {
+                let stamp = self.put_volume_away(member, &turn, id).await?;
+                let leaving =
+                    (self.held(member, turn.thing.clone())?, member.still_unlisted(listings).await?);
+                let (volumes, id) = (self.host.volumes.clone(), id.clone());
+                blocking(move || volumes.give_up(&id, stamp)).await.map(|()| leaving)?
             }
+            Thing::Image(_) => return Err(Error::invalid("an image is copied, and never moved")),
         };
         self.drop_copy(member, &turn.thing).await.map(|()| held)
     }
@@ -143,7 +174,7 @@ impl Node {
         self.held(member, turn.thing.clone())
     }
 
-    async fn release_volume(&self, member: &Member, turn: &Turn<'_>, id: &str) -> Result<Held> {
+    async fn put_volume_away(&self, member: &Member, turn: &Turn<'_>, id: &str) -> Result<Stamp> {
         for computer in self.all().iter().filter(|computer| computer.is_awake()) {
             if computer.folder.mounts()?.iter().any(|mount| mount.volume == id) {
                 return Err(crate::volumes::in_use());
@@ -155,10 +186,7 @@ impl Node {
             Ok(Stamp::of(&volumes.path(&name)?.metadata()?))
         })
         .await?;
-        self.upload(member, turn).await?;
-        let (held, volumes, name) =
-            (self.held(member, turn.thing.clone())?, self.host.volumes.clone(), id.to_owned());
-        blocking(move || volumes.give_up(&name, stamp)).await.map(|()| held)
+        self.upload(member, turn).await.map(|()| stamp)
     }
 
     /// It waits for no upload, since the bucket may be away.
@@ -167,7 +195,9 @@ impl Node {
         let dropped = match thing {
             _ if !self.holds(thing) => Ok(()),
             Thing::Computer(_) => {
-                let computer = self.find(&id)?;
+                // Not `find`, since stale copies go while the node is still being prepared.
+                let computer = self.computers.lock().get(&id).cloned();
+                let Some(computer) = computer else { return member.claims.remove(thing) };
                 computer.set_leaving(true);
                 computer.order(Order::Remove).await
             }

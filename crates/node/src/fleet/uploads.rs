@@ -115,6 +115,10 @@ impl Node {
     async fn send_changes(&self, member: &Member, thing: &Thing) -> Result<()> {
         // Read first, since a claim outlasts its thing.
         let (claim, depot) = (member.claims.of(thing), member.depot()?);
+        // It never changes, and only its maker's upload counts.
+        if matches!(thing, Thing::Image(_)) && claim.manifest.is_some() {
+            return Ok(());
+        }
         if self.is_in_use(thing) {
             // Nobody is held up for a copy that could go nowhere.
             depot.probe().await?;

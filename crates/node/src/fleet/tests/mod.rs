@@ -40,6 +40,8 @@ async fn journey(backend: Backend) {
     sleeps_through_a_short_cut(&second).await;
     outlives_its_node(&fleet, second, &first).await;
     boots_on_another_processor(&fleet, &first).await;
+    stays_for_a_leader_that_came_during_its_release(&first).await;
+    comes_back_under_an_old_database(&fleet, &first).await;
     leaves_nothing_in_the_bucket(&fleet, &first).await;
 }
 
@@ -204,6 +206,28 @@ async fn boots_on_another_processor(fleet: &Fleet, node: &Peer) {
 
     let shown = fleet.give(&computer, node).await.unwrap().computer.unwrap();
     assert!(shown.state == State::Stopped && shown.note.unwrap().contains("another processor"));
+    assert_eq!(node.run(ID, READ).await, "layer\nuploaded\nuploaded\n");
+}
+
+async fn stays_for_a_leader_that_came_during_its_release(node: &Peer) {
+    let ((computer, _), member) = (things(), node.node.member.as_ref().unwrap());
+    let turn = member.schedule.turn(computer.clone()).await;
+    let mut release = std::pin::pin!(tokio::task::unconstrained(node.node.release(member, computer)));
+    assert!(futures_util::FutureExt::now_or_never(&mut release).is_none());
+    node.order::<Option<Held>>(Order::Holdings).await.unwrap();
+    drop(turn);
+    assert_eq!(release.await.unwrap_err().kind, Kind::Disconnected);
+    assert_eq!(node.act(ID, Action::Show).await.unwrap().state, State::Asleep);
+}
+
+async fn comes_back_under_an_old_database(fleet: &Fleet, node: &Peer) {
+    let (computer, _) = things();
+    node.order::<Held>(Order::Release(computer.clone())).await.unwrap();
+    let (newest, pruned) = (fleet.manifest(&computer), format!("{:020}-gone", 0));
+    fleet.table.lock().insert(computer.clone(), (0, pruned));
+    let shown = fleet.give(&computer, node).await.unwrap().computer.unwrap();
+    assert!(shown.note.unwrap().contains("its newest upload"));
+    until("the database names one that is there", async || fleet.manifest(&computer) > newest).await;
     assert_eq!(node.run(ID, READ).await, "layer\nuploaded\nuploaded\n");
 }
 

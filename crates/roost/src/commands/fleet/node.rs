@@ -94,11 +94,14 @@ pub async fn serve(
         let Gateway { child: _gateway, orders, calls, handovers } =
             children::start_gateway(home, authority, "traffic").await?;
         let node = Arc::clone(opened.insert(Node::open_in_fleet(config, Some(handovers)).await?));
-        tracing::info!("computers run on {}", node.prepare().await?);
+        // It links meanwhile, since after an upgrade this may outlast a lease.
+        let prepare =
+            async { node.prepare().await.map(|backend| tracing::info!("computers run on {backend}")) };
         let (ours, its) = tokio::net::UnixStream::pair()?;
         tokio::select! {
             ended = roost_fleet::serve_node(&membership, servers, [ours, asynchronous(orders)?, asynchronous(calls)?]) => ended,
             () = node.serve(its) => Ok(()),
+            Err(failed) = prepare => Err(failed),
         }
     };
     let outcome = tokio::select! { ended = serve => ended, () = ending => Ok(()) };
