@@ -82,9 +82,12 @@ pub enum Request {
     RemoveSkill {
         name: String,
     },
-    /// Sends as data an archive of every disk, image, volume and added skill, and then replies with
+    /// Sends as data an archive of disks, volumes, images and added skills, and then replies with
     /// nothing. Without that reply the archive is not whole. Computers go on running.
-    Export,
+    Export {
+        /// The computers and volumes to put in it.
+        only: std::collections::HashSet<String>,
+    },
     Fleet(fleet::Order),
     /// Puts every computer to sleep and refuses all further work. The node ends when the server does.
     Down,

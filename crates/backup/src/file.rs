@@ -11,7 +11,7 @@ use rustix::io::Errno;
 
 use crate::parts::{self, Parts};
 use crate::seal::{Header, Opening, Sealing};
-use crate::{DATABASE, MEMORY, NODE};
+use crate::{DATABASE, MEMORY, NODE, NOTES};
 
 const HOME: &str = "home/";
 /// The operator's own, which may be links to anywhere.
@@ -36,7 +36,7 @@ pub fn write(home: &Path, secrets: &Path, served: impl Read, passphrase: &str, t
     write_traffic(home, &mut out).context("cannot read the audit logs")?;
     let mut served = Parts::new(served);
     while let Some(name) = served.advance()? {
-        if name != DATABASE && name != NODE && !name.starts_with(MEMORY) {
+        if name != DATABASE && name != NODE && !name.starts_with(MEMORY) && !name.starts_with(NOTES) {
             return Err(Error::failed(format_args!("the server sent a part named {name:?}")));
         }
         parts::write(&name, &mut served, &mut out)?;
@@ -65,7 +65,8 @@ fn write_traffic(home: &Path, out: &mut impl Write) -> Result<()> {
 pub struct Contents<'a> {
     pub home: &'a Path,
     pub dump: &'a Path,
-    pub bucket: &'a Path,
+    /// The server's folder.
+    pub server: &'a Path,
     pub node: &'a mut dyn FnMut(&mut dyn Read) -> Result<()>,
 }
 
@@ -78,7 +79,8 @@ pub fn unpack(header: &Header, from: impl Read, passphrase: &str, into: Contents
             (NODE, ..) => (into.node)(&mut parts)?,
             (SKILLS, ..) => roost_wire::archive::unpack(&mut parts, &into.home.join(SKILLS))?,
             (_, Some(path), _) => create(&into.home.join(below(path)?), &mut parts)?,
-            (_, _, Some(path)) => create(&into.bucket.join(below(path)?), &mut parts)?,
+            (_, _, Some(path)) => create(&into.server.join("bucket").join(below(path)?), &mut parts)?,
+            _ if name.starts_with(NOTES) => create(&into.server.join(below(&name)?), &mut parts)?,
             _ => return Err(Error::invalid(format_args!("it has a part named {name:?}"))),
         }
     }

@@ -7,6 +7,7 @@
 //!     home/PATH           root's own files
 //!     database            a dump
 //!     node                the node's archive of disks, images and volumes
+//!     notes/PATH          each user's record of imports
 //!     memory/PATH         each user's folder of the bucket
 //!     end                 whether all of that is whole
 //! ```
@@ -24,4 +25,5 @@ pub use crate::seal::Header;
 
 pub const DATABASE: &str = "database";
 pub const NODE: &str = "node";
+pub const NOTES: &str = "notes/";
 pub const MEMORY: &str = "memory/";

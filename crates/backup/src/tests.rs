@@ -49,12 +49,7 @@ fn restore(mut file: &[u8], passphrase: &str) -> Result<(TempDir, Vec<u8>)> {
     let (folder, mut disks) = (tempfile::tempdir().unwrap(), Vec::new());
     let (header, home) = (Header::read(&mut file)?, folder.path());
     let node = &mut |from: &mut dyn Read| Ok(from.read_to_end(&mut disks).map(drop)?);
-    unpack(
-        &header,
-        file,
-        passphrase,
-        Contents { home, dump: &home.join("dump"), bucket: &home.join("bucket"), node },
-    )?;
+    unpack(&header, file, passphrase, Contents { home, dump: &home.join("dump"), server: home, node })?;
     Ok((folder, disks))
 }
 
@@ -93,6 +88,8 @@ fn a_server_can_neither_cut_a_backup_short_nor_write_as_root() {
     let failed = backup(&[node, end(&Err(Error::failed("the disk is full")))], "");
     assert_eq!(failed.unwrap_err().message, "the disk is full");
     assert!(backup(&[frame("home/roost.toml", b""), fine.clone()], "").is_err());
-    let climbing = backup(&[frame("memory/../roost.toml", b""), fine], "").unwrap();
-    assert!(restore(&climbing, "").unwrap_err().message.contains("it names the file"));
+    for part in ["memory/../roost.toml", "notes/../../roost.toml"] {
+        let climbing = backup(&[frame(part, b""), fine.clone()], "").unwrap();
+        assert!(restore(&climbing, "").unwrap_err().message.contains("it names the file"));
+    }
 }

@@ -1,5 +1,7 @@
 //! All of a database at one moment, as lines of JSON that either kind can take in.
 
+use std::collections::HashSet;
+
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::stream::BoxStream;
 use futures_util::{StreamExt, TryStreamExt};
@@ -74,6 +76,43 @@ pub fn read<'a>(readers: &'a Pool, without: &'a [&str]) -> Lines<'a> {
         }
     };
     lines.map(|line: Result<Line>| Ok(serde_json::to_vec(&line?)?)).boxed()
+}
+
+/// Gathers the `id` of each row of some tables, from a dump's lines as they go by.
+pub struct Ids<'a> {
+    tables: &'a [&'a str],
+    column: Option<usize>,
+    pub found: HashSet<String>,
+}
+
+impl<'a> Ids<'a> {
+    pub fn of(tables: &'a [&'a str]) -> Self {
+        Self { tables, column: None, found: HashSet::new() }
+    }
+
+    pub fn read(&mut self, line: &[u8]) -> Result<()> {
+        match serde_json::from_slice(line)? {
+            Line::Table { name, columns } => {
+                self.column =
+                    columns.iter().position(|column| column == "id" && self.tables.contains(&&*name));
+            }
+            Line::Row(cells) => {
+                if let Some(Some(Cell::Text(id))) = self.column.and_then(|at| cells.into_iter().nth(at)) {
+                    self.found.insert(id);
+                }
+            }
+            Line::Format(_) => {}
+        }
+        Ok(())
+    }
+}
+
+/// One value from a database that is neither migrated nor written to.
+pub async fn peek(place: &Place, sql: &'static str) -> Result<String> {
+    let pool = Pool::readers(place).await.context("cannot open the database")?;
+    let value = crate::query_scalar(sql).fetch_one(&pool).await;
+    pool.close().await;
+    Ok(value?)
 }
 
 pub async fn check_empty(place: &Place) -> Result<()> {

@@ -20,7 +20,7 @@ use crate::{blocking, files};
 pub enum Purpose {
     /// What is at rest is read in place. Should it be used meanwhile, the upload fails and is repeated.
     Upload,
-    /// It cannot be repeated, so it reads copies. It leaves saved memory out.
+    /// It cannot be repeated, so what it reads in place is held still. It leaves saved memory out.
     Backup,
 }
 
@@ -115,20 +115,24 @@ impl Node {
                 blocking(move || {
                     let is_live = host.volumes.is_mounted(&id)?;
                     let file = match is_live || purpose == Purpose::Backup {
-                        true => host.volumes.copy(&id, |size| host.check_space(size))?,
+                        true => host.volumes.copy(&id, |path| host.check_space_for_copy(path))?,
                         false => File::open(host.volumes.path(&id)?)?,
                     };
-                    let own = vec![Part::new(format!("{id}.ext4"), file, false)?];
+                    let bundle = volume_bundle(&id, file)?;
                     // The stamp is from after the look, so a mount in between must be noticed.
                     if !is_live && purpose == Purpose::Upload && host.volumes.is_mounted(&id)? {
                         return Err(Error::conflict("it was mounted while it was being read"));
                     }
-                    Ok(Some(Gathered { bundle: Bundle { own, ..Bundle::default() }, is_live }))
+                    Ok(Some(Gathered { bundle, is_live }))
                 })
                 .await
             }
         }
     }
+}
+
+pub fn volume_bundle(id: &str, file: File) -> Result<Bundle> {
+    Ok(Bundle { own: vec![Part::new(format!("{id}.ext4"), file, false)?], ..Bundle::default() })
 }
 
 fn gather_image(host: &Host, stack: &Stack) -> Result<Gathered> {

@@ -1,5 +1,6 @@
 //! The node's part of a backup: one archive, whose paths are those of the node's folder.
 
+use std::collections::HashSet;
 use std::fs;
 use std::io::{self, Read, Write};
 use std::os::unix::fs::DirBuilderExt;
@@ -7,14 +8,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use roost_api::node::fleet::Thing;
 use roost_depot::{Bundle, Part, archive};
 use roost_wire::channel::{Lane, Message, Sender};
 use roost_wire::{Context, Error, Kind, Result};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 
-use crate::bundles::{Gathered, Purpose};
-use crate::computer::Record;
+use crate::bundles::{Gathered, Purpose, volume_bundle};
+use crate::computer::{Loan, Order, Record};
 use crate::folder::Folder;
 use crate::service::Node;
 use crate::{blocking, files};
@@ -23,7 +25,7 @@ use crate::{blocking, files};
 const SKILLS: &str = "packed-skills";
 
 impl Node {
-    pub(crate) async fn export(&self, to: &Sender) -> Result<()> {
+    pub(crate) async fn export(&self, only: &HashSet<String>, to: &Sender) -> Result<()> {
         let (pieces, mut written) = mpsc::channel(4);
         let send = async move {
             while let Some(piece) = written.recv().await {
@@ -31,26 +33,34 @@ impl Node {
             }
             Ok(())
         };
-        tokio::try_join!(self.write_archive(Pieces(pieces)), send).map(drop)
+        tokio::try_join!(self.write_archive(only, Pieces(pieces)), send).map(drop)
     }
 
-    async fn write_archive(&self, to: Pieces) -> Result<()> {
-        let mut writer = blocking(move || archive::Writer::new(to)).await?;
+    async fn write_archive(&self, only: &HashSet<String>, to: Pieces) -> Result<()> {
+        // Empty once a write has failed, since the archive then ends in half a file.
+        let archive = Arc::new(Mutex::new(Some(blocking(move || archive::Writer::new(to)).await?)));
+        let spoiled = || Error::failed("the archive is not whole");
         for thing in self.things() {
-            let bundle = match self.gather(&thing, Purpose::Backup).await {
-                Ok(Some(Gathered { bundle, .. })) => bundle,
-                Ok(None) => continue,
-                Err(removed) if removed.kind == Kind::NotFound || !self.holds(&thing) => continue,
-                Err(error) => return Err(error).context(format_args!("cannot copy the {thing}")),
-            };
-            let folder = match thing {
+            let folder = match &thing {
+                Thing::Image(id) => format!("shelf/{id}"),
+                _ if !only.contains(thing.id()) => continue,
                 // The name is also a cgroup's, and the original may be running on the same host.
                 Thing::Computer(_) => format!("machines/{}", roost_wire::random_hex::<8>()),
-                Thing::Image(id) => format!("shelf/{id}"),
                 Thing::Volume(_) => "volumes".to_owned(),
             };
-            writer = blocking(move || writer.add(&folder, &bundle).map(|()| writer)).await?;
+            let slot = Arc::clone(&archive);
+            let write = move |bundle: &Bundle| {
+                let mut writer = slot.lock().take().ok_or_else(spoiled)?;
+                writer.add(&folder, bundle).map(|()| *slot.lock() = Some(writer))
+            };
+            if let Err(error) = self.read_out(&thing, write).await {
+                let is_removed = error.kind == Kind::NotFound || !self.holds(&thing);
+                if !is_removed || archive.lock().is_none() {
+                    return Err(error).context(format_args!("cannot copy the {thing}"));
+                }
+            }
         }
+        let mut writer = archive.lock().take().ok_or_else(spoiled)?;
         let host = Arc::clone(&self.host);
         blocking(move || {
             for name in files::list(&host.added_skills()).into_iter().filter(|name| !name.starts_with('.')) {
@@ -68,6 +78,36 @@ impl Node {
             writer.finish()
         })
         .await
+    }
+
+    /// What is at rest is read in place, unless a copy is free. Whoever wants it meanwhile waits.
+    async fn read_out(
+        &self,
+        thing: &Thing,
+        write: impl FnOnce(&Bundle) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let (volumes, id) = (self.host.volumes.clone(), thing.id().to_owned());
+        match thing {
+            Thing::Computer(_) => {
+                let (computer, (reply, lent)) = (self.find(&id)?, oneshot::channel::<(Gathered, Loan)>());
+                let write = async {
+                    let Ok((gathered, _loan)) = lent.await else { return Ok(()) };
+                    blocking(move || write(&gathered.bundle)).await
+                };
+                let (ordered, written) = tokio::join!(computer.order(Order::Lend(reply)), write);
+                written.and(ordered)
+            }
+            Thing::Volume(_) if !self.host.has_free_copies() && !volumes.is_mounted(&id)? => {
+                blocking(move || {
+                    volumes.while_frozen(&id, |path| write(&volume_bundle(&id, fs::File::open(path)?)?))
+                })
+                .await
+            }
+            _ => {
+                let gathered = self.gather(thing, Purpose::Backup).await?;
+                blocking(move || gathered.map_or(Ok(()), |gathered| write(&gathered.bundle))).await
+            }
+        }
     }
 
     /// Makes a node's folder from an archive, or leaves nothing. Its computers are stopped.

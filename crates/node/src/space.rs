@@ -1,11 +1,15 @@
 //! Disks are sparse and together promise more than the host has, so some space is kept free.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
 use std::time::Duration;
 
 use roost_api::computer::{MIB, Size};
 use roost_api::node::space_kept_free;
 use roost_wire::{Error, Kind, Result};
+use rustix::fs::OFlags;
 
 use crate::computer::{Order, State};
 use crate::files;
@@ -22,6 +26,27 @@ impl Host {
     pub fn space(&self) -> Result<(u64, u64)> {
         let space = rustix::fs::statvfs(&self.config.root)?;
         Ok((space.f_bavail * space.f_frsize, space_kept_free(space.f_blocks * space.f_frsize)))
+    }
+
+    /// Whether a copy shares its original's blocks, as on XFS and Btrfs.
+    fn has_reflinks(&self) -> bool {
+        let nameless = || {
+            File::options()
+                .read(true)
+                .write(true)
+                .custom_flags(OFlags::TMPFILE.bits() as i32)
+                .open(&self.config.root)
+        };
+        matches!((nameless(), nameless()), (Ok(one), Ok(other)) if rustix::fs::ioctl_ficlone(&one, &other).is_ok())
+    }
+
+    /// Whether a copy of any disk would be allowed now, and take neither time nor room.
+    pub fn has_free_copies(&self) -> bool {
+        self.has_reflinks() && self.check_space(0).is_ok()
+    }
+
+    pub fn check_space_for_copy(&self, original: &Path) -> Result<()> {
+        self.check_space(if self.has_reflinks() { 0 } else { files::allocated(original) })
     }
 
     /// Refuses work that would leave running computers no room to write.

@@ -41,21 +41,30 @@ struct Orders {
     fds: Vec<RawFd>,
 }
 
-pub fn without_aws(command: &mut Command) -> &mut Command {
+/// Variables that may hold a credential. What a child needs of them is in its brief.
+const WITHHELD: &str = "ANTHROPIC_API_KEY OPENAI_API_KEY E2B_API_KEY ROOST_BACKUP_PASSPHRASE ROOST_DATABASE ROOST_JOIN ROOST_TOKEN";
+
+fn without<'a>(prefix: &str, command: &'a mut Command) -> &'a mut Command {
     let names = std::env::vars_os().map(|(name, _)| name);
-    names.filter(|name| name.as_encoded_bytes().starts_with(b"AWS_")).fold(command, Command::env_remove)
+    names
+        .filter(|name| name.as_encoded_bytes().starts_with(prefix.as_bytes()))
+        .fold(command, Command::env_remove)
+}
+
+pub fn without_aws(command: &mut Command) -> &mut Command {
+    without("AWS_", command)
 }
 
 pub async fn spawn(home: &Path, brief: Brief, fds: Vec<OwnedFd>) -> Result<Child> {
     let role = if let Brief::Server(..) = brief { "server" } else { "gateway" };
     let orders = Orders { brief, home: home.to_owned(), fds: fds.iter().map(AsRawFd::as_raw_fd).collect() };
     let mut command = Command::new("/proc/self/exe");
-    command
-        .arg0("roost")
-        .args(["service", role])
-        .env_remove("ANTHROPIC_API_KEY")
-        .env_remove("OPENAI_API_KEY");
-    without_aws(&mut command);
+    command.arg0("roost").args(["service", role]);
+    without_aws(WITHHELD.split(' ').fold(&mut command, Command::env_remove));
+    // Only the server sends traces, and these may hold the collector's key.
+    if let Brief::Gateway(..) = orders.brief {
+        without("OTEL_", &mut command);
+    }
     // In a group of its own, so that Ctrl-C reaches only the supervisor.
     command.process_group(0).stdin(Stdio::piped()).kill_on_drop(true).as_std_mut().preserved_fds(fds);
     let mut child = command.spawn().context(format_args!("cannot start the {role}"))?;

@@ -55,9 +55,10 @@ use url::Url;
 
 pub use crate::access::certificates::Certificate;
 pub use crate::access::origin::{Address, PreviewOrigins};
+pub use crate::backup::{PROOF_HEADER as BACKUP_PROOF_HEADER, proof as backup_proof};
 use crate::conversation::Conversations;
 use crate::db::Db;
-pub use crate::db::{ELSEWHERE as DATABASE_ELSEWHERE, FILE as DATABASE_FILE, MIGRATIONS};
+pub use crate::db::{ELSEWHERE as DATABASE_ELSEWHERE, FILE as DATABASE_FILE, MIGRATIONS, check_home};
 pub use crate::http::openapi;
 pub use crate::memory::MemorySettings;
 use crate::sealing::Sealer;

@@ -30,7 +30,7 @@ export interface paths {
         };
         get?: never;
         put?: never;
-        /** Read all that the server holds, for `roost backup` (the home's own key only) */
+        /** Read all that the server holds, for `roost backup` (root on the server only) */
         post: operations["post_backup"];
         delete?: never;
         options?: never;

@@ -86,7 +86,7 @@ impl Fleet {
                 tx.reply(self.set_skill(name, *size, &mut stream.rx).await).await
             }
             Request::RemoveSkill { name } => tx.reply(self.change_skill(name, None).await).await,
-            Request::Export => {
+            Request::Export { .. } => {
                 let refusal = Error::invalid("a fleet's disks are in its bucket")
                     .hint("back up the bucket and the database");
                 tx.reply::<()>(Err(refusal)).await;

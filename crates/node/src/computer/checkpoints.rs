@@ -37,7 +37,7 @@ impl Driver {
         if state == State::Running {
             return self.copy(to, with_memory).await;
         }
-        self.node.host.check_space(files::allocated(&folder.disk()))?;
+        self.node.host.check_space_for_copy(&folder.disk())?;
         blocking(move || {
             let memory = folder.snapshot();
             if !(with_memory && state == State::Asleep && memory.ready().is_ok() && memory.share(&to).is_ok())

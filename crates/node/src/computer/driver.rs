@@ -160,7 +160,12 @@ impl Driver {
     async fn carry_out(&mut self, order: Order) -> Result<()> {
         let is_the_nodes = matches!(
             order,
-            Order::Park(_) | Order::Yield(..) | Order::Stop(Some(_)) | Order::Gather(..) | Order::Remove
+            Order::Park(_)
+                | Order::Yield(..)
+                | Order::Stop(Some(_))
+                | Order::Gather(..)
+                | Order::Lend(_)
+                | Order::Remove
         );
         if self.is_leaving.load(Ordering::Relaxed) && !is_the_nodes {
             return Err(super::leaving());
@@ -171,11 +176,12 @@ impl Driver {
             Order::Unpark if self.put_to_sleep_by_user || self.record.boot.is_none() => Ok(()),
             Order::Unpark => self.wake().await,
             Order::Gather(purpose, reply) => {
-                if let Some(gathered) = self.gather(purpose).await? {
+                if let Some(gathered) = self.gather(purpose, true).await? {
                     let _ = reply.send(gathered);
                 }
                 Ok(())
             }
+            Order::Lend(reply) => self.lend(reply).await,
             Order::Sleep(grace) => {
                 self.put_to_sleep_by_user = true;
                 let slept = self.sleep(grace).await;

@@ -6,10 +6,11 @@ use std::time::SystemTime;
 
 use roost_depot::Part;
 use roost_wire::Result;
+use tokio::sync::oneshot;
 
-use super::Record;
 use super::driver::Driver;
 use super::state::{Event, State};
+use super::{Loan, Record};
 use crate::bundles::{Gathered, Gathering, Purpose};
 use crate::folder::{Folder, MOUNTS, RECORD};
 use crate::host::Host;
@@ -17,7 +18,19 @@ use crate::snapshot::Snapshot;
 use crate::{blocking, disk, files};
 
 impl Driver {
-    pub async fn gather(&mut self, purpose: Purpose) -> Result<Option<Gathered>> {
+    pub async fn lend(&mut self, reply: oneshot::Sender<(Gathered, Loan)>) -> Result<()> {
+        let is_at_rest = !matches!(self.record.state, State::Running | State::Frozen);
+        let in_place = is_at_rest && !self.node.host.has_free_copies();
+        let Some(gathered) = self.gather(Purpose::Backup, in_place).await? else { return Ok(()) };
+        let (loan, returned) = oneshot::channel();
+        if reply.send((gathered, loan)).is_ok() && in_place {
+            self.doomed.run_until_cancelled(returned).await;
+        }
+        Ok(())
+    }
+
+    /// A disk that a machine has open is copied, whatever `in_place` says.
+    pub async fn gather(&mut self, purpose: Purpose, in_place: bool) -> Result<Option<Gathered>> {
         let state = self.record.state;
         if self.record.is_passing() || state == State::New {
             return Ok(None);
@@ -25,7 +38,7 @@ impl Driver {
         let (copy, folder) = (Snapshot::at(self.folder.scratch()), self.folder.clone());
         let disk = match state {
             State::Running => self.copy_disk_awake(copy.clone()).await.map(|()| copy.disk()),
-            _ if state == State::Frozen || purpose == Purpose::Backup => {
+            _ if state == State::Frozen || !in_place => {
                 self.keep(copy.clone(), false).await.map(|()| copy.disk())
             }
             // The last machine's unmount may still be writing.
@@ -42,7 +55,7 @@ impl Driver {
 
     /// Unlike a fork's copy, this cuts no stream and does not count as a use.
     async fn copy_disk_awake(&mut self, to: Snapshot) -> Result<()> {
-        self.node.host.check_space(files::allocated(&self.folder.disk()))?;
+        self.node.host.check_space_for_copy(&self.folder.disk())?;
         // A VM's volumes are held for a flush, and go on only over a new channel.
         if self.machine()?.is_vm() && !self.folder.mounts()?.is_empty() {
             (self.other, self.copies_memory) = (Some(to), false);

@@ -71,9 +71,13 @@ pub enum Order {
     RemoveCheckpoint(String),
     /// Sends nothing for a computer that is never copied.
     Gather(Purpose, oneshot::Sender<Gathered>),
+    /// The same for a backup. A disk that is read in place stays at rest until the loan is dropped.
+    Lend(oneshot::Sender<(Gathered, Loan)>),
     /// Runs the work between two transitions, unless the computer is no longer asleep.
     WhileAsleep(Box<dyn FnOnce() -> Result<()> + Send>),
 }
+
+pub type Loan = oneshot::Sender<()>;
 
 /// What the owning task publishes.
 #[derive(Clone)]

@@ -24,17 +24,24 @@ impl Volumes {
     }
 
     /// A copy that has no name. Writers wait while it is made.
-    pub fn copy(&self, id: &str, check_space: impl Fn(u64) -> Result<()>) -> Result<File> {
+    pub fn copy(&self, id: &str, check_space: impl Fn(&Path) -> Result<()>) -> Result<File> {
+        let copy = self.folder.join(format!("drafts/{id}.copy"));
+        check_space(&self.path(id)?)?;
+        self.while_frozen(id, |path| {
+            let copied = files::copy_sparse(path, &copy).and_then(|_| Ok(File::open(&copy)?));
+            files::remove(&copy).and(copied)
+        })
+    }
+
+    /// Writers wait while `read` has the volume's file.
+    pub fn while_frozen<T>(&self, id: &str, read: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
         let volume = self.get(id)?.ok_or_else(|| Error::not_found("the volume was removed"))?;
-        let (path, drafts) = (self.path(id)?, self.folder.join("drafts"));
-        let (mark, copy) = (drafts.join(format!("{id}{FROZEN}")), drafts.join(format!("{id}.copy")));
-        check_space(files::allocated(&path))?;
+        let (path, mark) = (self.path(id)?, self.folder.join(format!("drafts/{id}{FROZEN}")));
         let _turn = volume.freezing.lock();
         fs::write(&mark, "")?;
-        let copied = freeze(&volume.top).map_err(Error::from).and_then(|()| files::copy_sparse(&path, &copy));
+        let outcome = freeze(&volume.top).map_err(Error::from).and_then(|()| read(&path));
         thaw(&volume.top)?;
-        let copied = copied.and_then(|_| Ok(File::open(&copy)?));
-        files::remove(&mark).and(files::remove(&copy)).and(copied)
+        files::remove(&mark).and(outcome)
     }
 
     /// A node that was killed in mid-copy has left its computers waiting.

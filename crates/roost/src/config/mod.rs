@@ -136,6 +136,7 @@ impl Config {
             (vec!["computer", "cpus"], fits(Changes { cpus, ..Default::default() })),
             (vec!["computer", "memory"], fits(Changes { memory, ..Default::default() })),
             (vec!["computer", "disk"], fits(Changes { disk, ..Default::default() })),
+            (vec!["database"], self.check_database()),
             (vec!["harnesses"], self.built_in_harnesses().map(drop)),
         ];
         all.extend(self.https.verdicts().map(|(key, verdict)| (vec!["https", key], verdict)));
@@ -150,7 +151,25 @@ impl Config {
 
     /// The address of the database, unless that is in the home.
     pub fn database(&self) -> Option<String> {
-        std::env::var("ROOST_DATABASE").into_iter().chain(self.database.clone()).find(|url| !url.is_empty())
+        self.databases().next()
+    }
+
+    /// That of the environment, and then that of the file.
+    pub fn databases(&self) -> impl Iterator<Item = String> {
+        std::env::var("ROOST_DATABASE").into_iter().chain(self.database.clone()).filter(|url| !url.is_empty())
+    }
+
+    /// The address is not quoted, since it may hold a password.
+    fn check_database(&self) -> Result<()> {
+        let is_postgres =
+            |url: url::Url| ["postgres", "postgresql"].contains(&url.scheme()) && url.has_authority();
+        match self.database.as_deref() {
+            Some(url) if !url.is_empty() && !url.parse().is_ok_and(is_postgres) => {
+                Err(Error::invalid("`database` is not an address of PostgreSQL")
+                    .hint("write it as postgres://USER:PASSWORD@HOST/NAME, or leave it out for SQLite"))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn built_in_harnesses(&self) -> Result<Vec<Harness>> {

@@ -61,12 +61,7 @@ pub fn revoked() -> Error {
 }
 
 impl App {
-    /// For routes that check keys themselves, and so know of no limits. They get only full keys.
     pub async fn caller_with(&self, holder: Holder, secret: &str) -> Result<Option<Caller>> {
-        Ok(self.any_caller_with(holder, secret).await?.filter(Caller::is_full))
-    }
-
-    pub async fn any_caller_with(&self, holder: Holder, secret: &str) -> Result<Option<Caller>> {
         let Some(credential) = self.db.credential_with(holder, secret).await? else { return Ok(None) };
         let now = roost_api::now();
         if holder == Holder::Device && now.abs_diff(credential.seen_at) >= SEEN_EVERY {

@@ -59,6 +59,10 @@ fn refused(cause: impl std::fmt::Display, mend: impl std::fmt::Display) -> Error
     Error::new(Kind::Forbidden, cause).hint(format_args!("make another with `roost key add LABEL{mend}`"))
 }
 
+pub fn not_full() -> Error {
+    refused("this takes a key that has no scope, and does not expire", "")
+}
+
 impl Caller {
     pub fn is_full(&self) -> bool {
         self.limits == KeyLimits::default()
@@ -75,12 +79,15 @@ impl Caller {
         }
     }
 
+    pub fn check_full(&self) -> Result<()> {
+        if self.is_full() { Ok(()) } else { Err(not_full()) }
+    }
+
     pub fn check(&self, need: Need, only_reads: bool) -> Result<()> {
         match need {
             Need::Any => return Ok(()),
             Need::Scope(scope) => self.check_scope(scope)?,
-            Need::Full if self.is_full() => {}
-            Need::Full => return Err(refused("this takes a key that has no scope, and does not expire", "")),
+            Need::Full => self.check_full()?,
         }
         // E2B's API gives a sandbox's token to whoever reads about it.
         if self.limits.read_only && (!only_reads || need == Need::Scope(Scope::Sandboxes)) {

@@ -9,6 +9,7 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use futures_util::TryStreamExt;
+use roost_api::access::Scope;
 use roost_api::computer::{Checkout, Checkouts, Computer, NewComputer};
 use roost_api::node::Named;
 use roost_wire::door::{CHANGES, CHANGES_HEADER, Changes, TROUBLE, WAIT};
@@ -17,6 +18,7 @@ use serde::Deserialize;
 
 use super::{Known, from_guest};
 use crate::App;
+use crate::access::Caller;
 use crate::db::{Owned, User};
 use crate::door::Inside;
 use crate::http::answers::Created;
@@ -51,10 +53,15 @@ async fn list(State(app): Shared, user: User) -> Answer<Json<Checkouts>> {
     }))
 }
 
-async fn create(State(app): Shared, user: User, Given(new): Given<NewComputer>) -> Answer<Created<Computer>> {
+async fn create(
+    State(app): Shared,
+    caller: Caller,
+    Given(new): Given<NewComputer>,
+) -> Answer<Created<Computer>> {
+    caller.check_scope(Scope::Computers)?;
     // In a task, so that a client which hangs up leaves no computer half made.
     let create = async move {
-        let computer = app.create_with_memory(&user, new, false).await?;
+        let computer = app.create_with_memory(&caller.user, new, false).await?;
         app.db.set_tool_grants(&computer.id, &[GRANT.to_owned()]).await.map(|()| computer)
     };
     Ok(Created(tokio::spawn(create).await??))

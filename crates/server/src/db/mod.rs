@@ -60,6 +60,12 @@ pub const FILE: &str = "roost.db";
 /// An empty file that stands in the folder if it is.
 pub const ELSEWHERE: &str = "uses-postgres";
 
+/// Refuses a database that no server with this key has opened, and writes nothing to it.
+pub async fn check_home(place: &Place, sealing_key: &[u8; 32]) -> Result<()> {
+    let mark = dump::peek(place, "SELECT sealed_key FROM signing_keys WHERE name = 'home'").await?;
+    Sealer::new(sealing_key)?.open("home", &mark).map(drop).context("the database belongs to another home")
+}
+
 impl Db {
     pub async fn open(config: &Config) -> Result<Self> {
         let place = place(config)?;

@@ -10,7 +10,7 @@ use axum::extract::{FromRequest, Path, Request, State};
 use axum::http::HeaderMap;
 use roost_api::access::{
     Device, Key, KeyLimits, MadeKey, Me, NewDevice, NewKey, NewPreview, Notification, Pairing, Preview,
-    PushKey, Subscription,
+    PushKey, Scope, Subscription,
 };
 use roost_wire::guest::{Command, PROGRAM};
 use roost_wire::{Context, Error, Result};
@@ -24,6 +24,7 @@ use super::{Routes, Shared, table};
 use crate::access::Caller;
 use crate::access::cookies::Cookie;
 use crate::access::origin::{Origin, Site, check_own};
+use crate::access::scopes::Need;
 use crate::db::{Credential, Holder, Owned, User};
 
 /// Seconds. Browsers allow no more.
@@ -172,7 +173,9 @@ async fn test_push(State(app): Shared, user: User) -> Json<()> {
     Json(())
 }
 
-async fn ports(State(app): Shared, computer: Owned) -> Answer<Json<BTreeSet<u16>>> {
+async fn ports(State(app): Shared, caller: Caller, computer: Owned) -> Answer<Json<BTreeSet<u16>>> {
+    // It runs a command, which is more than reading.
+    caller.check(Need::Scope(Scope::Computers), false)?;
     let command = Command { argv: vec![PROGRAM.into(), "ports".into()], ..Command::default() };
     let ran = Leashed::start(&app, &computer, command).collect().await?;
     Ok(Json(serde_json::from_str(&ran.stdout).context("cannot list the ports")?))

@@ -79,7 +79,7 @@ fn credential(site: &Site, request: &Request) -> Result<(Holder, String)> {
 }
 
 async fn identify(app: &App, holder: Holder, secret: &str) -> Result<Caller> {
-    app.any_caller_with(holder, secret).await?.ok_or_else(|| match holder {
+    app.caller_with(holder, secret).await?.ok_or_else(|| match holder {
         Holder::Key => Error::new(Kind::Unauthorized, "the API key is missing or wrong").hint(
             "send `Authorization: Bearer KEY`, or E2B's `X-API-Key`, with the key that `roost env` prints",
         ),

@@ -22,7 +22,7 @@ use roost_tools::{Access, Command, Effect, File, Namespace, Output, Registry};
 use roost_wire::{Error, Result};
 
 use crate::App;
-use crate::db::User;
+use crate::access::Caller;
 use crate::door::Inside;
 use crate::http::{MAX_JSON, Routes, Shared};
 use crate::tools::Source;
@@ -33,7 +33,7 @@ const MAX_NAME: usize = 52;
 pub fn routes() -> Routes {
     Routes::new().route(
         "/mcp",
-        any(async |State(app): Shared, user: User, request| serve(app, user.into(), request).await),
+        any(async |State(app): Shared, caller: Caller, request| serve(app, caller.into(), request).await),
     )
 }
 

@@ -18,9 +18,11 @@ use tokio::io::AsyncReadExt;
 
 use crate::App;
 use crate::access::origin::text;
+use crate::access::scopes::not_full;
+use crate::access::{Caller, revoked};
 use crate::db::{Holder, User};
 use crate::door::Inside;
-use crate::http::{Routes, Shared, status_of};
+use crate::http::{Peer, Routes, Shared, status_of};
 
 const PATH: &str = "/memory.git/{*rest}";
 const PURPOSE: &str = "memory clone";
@@ -45,21 +47,42 @@ async fn from_guest(State(app): Shared, Inside { user, computer }: Inside, reque
     served.await.unwrap_or_else(told)
 }
 
-async fn from_clone(State(app): Shared, request: Request) -> Response {
-    let served = async {
-        let token = text(request.headers(), "authorization").and_then(|value| value.strip_prefix("Bearer "));
-        let token = token.unwrap_or_default().to_owned();
-        let caller = match app.sealer.open(PURPOSE, &token) {
-            Ok(id) => app.caller(&id).await?,
-            Err(_) => app.caller_with(Holder::Key, &token).await?,
-        };
-        // At a 401 git would ask for a password, and hide this.
-        let caller = caller.ok_or_else(|| {
-            Error::new(Kind::Forbidden, "the key is missing, or was revoked").hint("run `roost memory clone`")
-        })?;
-        app.serve_git(caller.user, true, request).await
+async fn from_clone(State(app): Shared, Peer(from): Peer, request: Request) -> Response {
+    let token = text(request.headers(), "authorization").and_then(|value| value.strip_prefix("Bearer "));
+    let token = token.unwrap_or_default().to_owned();
+    // At a 401 git would ask for a password, and hide this.
+    let unknown =
+        || Error::new(Kind::Forbidden, "the key is missing, or was revoked").hint("run `roost memory clone`");
+    let caller = match holder_of(&app, &token).await {
+        Ok(Some(caller)) if caller.is_full() => caller,
+        Ok(Some(_)) => return told(not_full()),
+        Err(error) if error.kind != Kind::Unauthorized => return told(error),
+        _ if token.is_empty() => return told(unknown()),
+        _ => return retold(app.refuse_sign_in(from, unknown()).await),
     };
-    served.await.unwrap_or_else(told)
+    if let Some(refusal) = app.over_rate(&caller) {
+        return retold(refusal);
+    }
+    let serve = app.serve_git(caller.user.clone(), true, request.map(|body| caller.until_revoked(body)));
+    match caller.revoked.run_until_cancelled(serve).await {
+        Some(Ok(response)) => response.map(|body| caller.until_revoked(body)),
+        Some(Err(error)) => told(error),
+        None => told(Error { kind: Kind::Forbidden, ..revoked() }),
+    }
+}
+
+async fn holder_of(app: &App, token: &str) -> Result<Option<Caller>> {
+    match app.sealer.open(PURPOSE, token) {
+        Ok(id) => app.caller(&id).await,
+        Err(_) => app.caller_with(Holder::Key, token).await,
+    }
+}
+
+/// One of the API's refusals, with its status and headers.
+fn retold(mut refusal: Response) -> Response {
+    let Some(error) = refusal.extensions_mut().remove() else { return refusal };
+    refusal.headers_mut().remove(header::CONTENT_TYPE);
+    (refusal.into_parts().0, told(error)).into_response()
 }
 
 /// Git shows an error only if it is plain text.

@@ -45,7 +45,7 @@ pub async fn import(app: &Arc<App>, user: &User, into: &str, body: Body) -> Resu
     });
 
     let held = memory.files(&base, &into).await?.into_iter().map(|file| (file.path, file.id)).collect();
-    let kept = shelf.folder.join("imported.json");
+    let kept = shelf.folder.join(super::LEDGER);
     let stored = tokio::fs::read(&kept).await.unwrap_or_default();
     let (ledger, writes, report) = spawn_blocking(move || {
         let mut ledger: Ledger = serde_json::from_slice(&stored).unwrap_or_default();

@@ -29,7 +29,10 @@ const PROBLEMS_AT_COMMIT: usize = 30;
 #[derive(Default)]
 pub struct Notes(parking_lot::Mutex<HashMap<String, Arc<Shelf>>>);
 
-/// What the server keeps about one user's notes. All of it can be deleted.
+/// Says which files imports wrote. It cannot be made again, so backups hold it.
+pub const LEDGER: &str = "imported.json";
+
+/// What the server keeps about one user's notes. All but the ledger can be deleted.
 struct Shelf {
     folder: PathBuf,
     index: Mutex<Option<Index>>,

@@ -19,7 +19,7 @@ use roost_wire::{Error, Kind, Result};
 pub use self::leaving::Tenancies;
 pub use self::roles::{Admin, Owner};
 pub use self::routes::{open_routes, routes};
-pub use self::tools::tools;
+pub use self::tools::{REFERRAL_TOOLS, tools};
 pub use self::zone::parse_zone;
 use crate::App;
 use crate::db::User;

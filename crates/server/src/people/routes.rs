@@ -61,9 +61,14 @@ async fn people(State(app): Shared, _: Admin) -> Answer<Json<Vec<Person>>> {
 async fn change_person(
     State(app): Shared,
     by: Admin,
+    caller: Caller,
     Path(person): Path<String>,
     Given(changes): Given<PersonChanges>,
 ) -> Answer<Json<Person>> {
+    // The role would outlast the key that gave it.
+    if changes.role.is_some() {
+        caller.check_full()?;
+    }
     Ok(Json(app.change_person(by, &person, changes).await?))
 }
 

@@ -14,6 +14,11 @@ use crate::App;
 use crate::db::User;
 use crate::tools::{Nothing, bind};
 
+const GENERATE: &str = "generate_referral_link";
+const REVOKE: &str = "revoke_referral_link";
+/// Like `/invitations`, these take a full key: whoever joins gets a key that has no limits.
+pub const REFERRAL_TOOLS: [&str; 2] = [GENERATE, REVOKE];
+
 #[derive(Deserialize, JsonSchema)]
 struct SetZone {
     /// Such as Europe/Lisbon, or auto to follow the user's phone
@@ -76,12 +81,8 @@ pub async fn tools(app: &Arc<App>, user: &User) -> Result<Vec<Namespace>> {
     Ok(vec![
         Namespace::new("account", "The user's account on this server", account),
         Namespace::new("feedback", "Feedback to the server's owner, with follow-ups", feedback),
-        Namespace::new(
-            "generate_referral_link",
-            inviting,
-            vec![generate.positional(&["label"]).only(Role::Main)],
-        ),
-        Namespace::new("revoke_referral_link", revoking, vec![revoke.positional(&["link"]).only(Role::Main)]),
+        Namespace::new(GENERATE, inviting, vec![generate.positional(&["label"]).only(Role::Main)]),
+        Namespace::new(REVOKE, revoking, vec![revoke.positional(&["link"]).only(Role::Main)]),
     ])
 }
 

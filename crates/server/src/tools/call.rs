@@ -80,6 +80,9 @@ async fn plan(app: &Arc<App>, Order { source, id, command, arguments, .. }: &Ord
         tokio::try_join!(app.registry(&user), app.tool_caller(source), app.zone(&user))?;
     let found = registry.command(command)?;
     found.check(&caller.rights)?;
+    if source.is_limited && crate::people::REFERRAL_TOOLS.contains(&&*found.path()) {
+        return Err(crate::access::scopes::not_full());
+    }
     let agent = caller.agent.as_ref().map(|agent| agent.id.clone());
     let call =
         Call { id: id.clone(), role: caller.rights.role, agent, computer: source.computer.clone(), zone };

@@ -47,6 +47,8 @@ pub struct Tools {
 pub struct Source {
     user: String,
     computer: Option<String>,
+    /// Whether the user called with a key that has limits.
+    is_limited: bool,
 }
 
 impl Source {
@@ -65,15 +67,15 @@ impl Source {
     }
 }
 
-impl From<User> for Source {
-    fn from(User(user): User) -> Self {
-        Self { user, computer: None }
+impl From<crate::access::Caller> for Source {
+    fn from(caller: crate::access::Caller) -> Self {
+        Self { is_limited: !caller.is_full(), user: caller.user.0, computer: None }
     }
 }
 
 impl From<Inside> for Source {
     fn from(inside: Inside) -> Self {
-        Self { user: inside.user.0, computer: Some(inside.computer) }
+        Self { user: inside.user.0, computer: Some(inside.computer), is_limited: false }
     }
 }
 

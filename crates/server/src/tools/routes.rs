@@ -5,6 +5,7 @@ use axum::extract::{Path, State};
 use roost_tools::{ListedAction, ListedNamespace, Permission};
 use roost_wire::Error;
 
+use crate::access::Caller;
 use crate::db::{Owned, User};
 use crate::http::extract::{Answer, Given, Upload};
 use crate::http::{Routes, Shared, table};
@@ -23,8 +24,12 @@ pub fn routes() -> Routes {
     }
 }
 
-async fn graphql(State(app): Shared, user: User, Upload(body): Upload) -> Answer<Json<serde_json::Value>> {
-    super::graphql::serve(app, user.into(), body).await
+async fn graphql(
+    State(app): Shared,
+    caller: Caller,
+    Upload(body): Upload,
+) -> Answer<Json<serde_json::Value>> {
+    super::graphql::serve(app, caller.into(), body).await
 }
 
 async fn namespaces(State(app): Shared, user: User) -> Answer<Json<Vec<ListedNamespace>>> {

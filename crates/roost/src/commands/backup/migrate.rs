@@ -5,7 +5,7 @@ use std::fs::{self, File};
 
 use roost_db::{Place, dump};
 use roost_memory::bucket::Location;
-use roost_server::{DATABASE_ELSEWHERE, DATABASE_FILE, MIGRATIONS};
+use roost_server::{DATABASE_ELSEWHERE, DATABASE_FILE, MIGRATIONS, check_home};
 use roost_wire::{Context, Error, Kind, Result};
 use serde_json::json;
 use toml_edit::{table, value};
@@ -61,15 +61,19 @@ async fn check_database(home: &Home, options: &Options) -> Result<bool> {
     if !has_own && config.fleet.bucket.is_some() {
         return Err(Error::conflict("this machine is in a fleet already"));
     }
-    if !has_own && config.database().is_some_and(|own| own != options.database) {
+    // ROOST_DATABASE may be where the option came from, so the file counts too.
+    if !has_own && config.databases().any(|own| own != options.database) {
         return Err(Error::conflict("this home is in another PostgreSQL database")
             .hint("give that one, or change databases with `roost backup` and `roost restore`"));
     }
-    match dump::check_empty(&postgres(options.database.clone())).await {
+    let place = postgres(options.database.clone());
+    match dump::check_empty(&place).await {
         Ok(()) if has_own => Ok(true),
         Ok(()) => Err(Error::not_found(format_args!("{} has no database in SQLite", home.0.display()))
             .hint("if it uses PostgreSQL already, give that database; if it is new, see docs/fleet.md")),
-        Err(filled) if filled.kind == Kind::Conflict && server.join(DATABASE_ELSEWHERE).exists() => Ok(false),
+        Err(filled) if filled.kind == Kind::Conflict && server.join(DATABASE_ELSEWHERE).exists() => {
+            check_home(&place, &home.secrets()?.sealing_key).await.map(|()| false)
+        }
         Err(error) => Err(error),
     }
 }

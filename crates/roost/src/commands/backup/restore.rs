@@ -86,10 +86,10 @@ async fn fill(
     for private in [&server, &stage.0.join("traffic")] {
         fs::DirBuilder::new().recursive(true).mode(0o700).create(private)?;
     }
-    let (bucket, unpacked) = (server.join("bucket"), dump.clone());
+    let (its_own, unpacked) = (server.clone(), dump.clone());
     let unpack = move || {
         let node = &mut |from: &mut dyn Read| Node::import(&stage.node(), from);
-        let contents = Contents { home: &stage.0, dump: &unpacked, bucket: &bucket, node };
+        let contents = Contents { home: &stage.0, dump: &unpacked, server: &its_own, node };
         roost_backup::unpack(&header, from, &passphrase, contents)?;
         stage.check_format()
     };

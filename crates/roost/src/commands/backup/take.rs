@@ -8,6 +8,7 @@ use futures_util::TryStreamExt;
 use indicatif::HumanBytes;
 use reqwest::Method;
 use roost_backup::Header;
+use roost_server::{BACKUP_PROOF_HEADER, backup_proof};
 use roost_wire::{Context, Error, Result};
 use serde_json::json;
 use tokio_util::io::{StreamReader, SyncIoBridge};
@@ -29,7 +30,9 @@ pub async fn run(path: &Path, output: Output) -> Result<()> {
     let interrupted = crate::termination()?;
     let draft = tempfile::Builder::new().prefix(".roost-backup-").tempfile_in(folder).context(&unwritable)?;
     let write = async {
-        let response = client.send(client.request(Method::POST, &["backup"])?).await?;
+        let proof = backup_proof(&home.secrets()?.sealing_key)?;
+        let request = client.request(Method::POST, &["backup"])?.header(BACKUP_PROOF_HEADER, proof);
+        let response = client.send(request).await?;
         let served =
             SyncIoBridge::new(StreamReader::new(response.bytes_stream().map_err(std::io::Error::other)));
         let to = progress("writing")?.wrap_write(draft.reopen()?);

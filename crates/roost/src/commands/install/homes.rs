@@ -1,7 +1,8 @@
 //! The homes that share a cache. Each has a link in it, so that removing one cannot break another.
 
 use std::fs;
-use std::path::PathBuf;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 
 use roost_wire::{Context, Result};
 
@@ -20,14 +21,44 @@ pub fn settle(home: &Home) -> Result<()> {
     if all().contains(&own) {
         return Ok(());
     }
+    let name = format!("{}-{}", filesystem_of(&own).unwrap_or_default(), roost_wire::random_hex::<8>());
     fs::create_dir_all(&folder)
-        .and_then(|()| std::os::unix::fs::symlink(own, folder.join(roost_wire::random_hex::<8>())))
+        .and_then(|()| std::os::unix::fs::symlink(own, folder.join(name)))
         .context(format_args!("cannot write to {}", folder.display()))
 }
 
-/// Forgets those that are gone.
+/// Forgets those that were deleted. One that is only out of reach still counts.
 pub fn all() -> Vec<PathBuf> {
-    let follow = |link: PathBuf| link.canonicalize().inspect_err(|_| drop(fs::remove_file(&link))).ok();
-    let links = fs::read_dir(cache().join(FOLDER)).into_iter().flatten().flatten();
-    links.filter_map(|link| follow(link.path())).collect()
+    let follow = |link: PathBuf| {
+        let home = fs::read_link(&link).ok()?;
+        match home.canonicalize() {
+            Err(error) if error.kind() == ErrorKind::NotFound && is_mounted(&link, &home) => {
+                let _ = fs::remove_file(link);
+                None
+            }
+            found => Some(found.unwrap_or(home)),
+        }
+    };
+    links().filter_map(follow).collect()
+}
+
+pub fn forget(home: &Path) -> Result<()> {
+    Ok(links().filter(|link| fs::read_link(link).is_ok_and(|to| to == home)).try_for_each(fs::remove_file)?)
+}
+
+fn links() -> impl Iterator<Item = PathBuf> {
+    fs::read_dir(cache().join(FOLDER)).into_iter().flatten().flatten().map(|link| link.path())
+}
+
+/// A link's name starts with the filesystem that its home was on.
+fn is_mounted(link: &Path, home: &Path) -> bool {
+    let name = link.file_name().unwrap_or_default().to_string_lossy();
+    name.split('-').next() == filesystem_of(home).as_deref()
+}
+
+/// That of the nearest folder that exists.
+fn filesystem_of(path: &Path) -> Option<String> {
+    path.ancestors()
+        .find_map(|path| rustix::fs::statvfs(path).ok())
+        .map(|found| format!("{:x}", found.f_fsid))
 }

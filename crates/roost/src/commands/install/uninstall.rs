@@ -17,7 +17,7 @@ use crate::home::{Home, cache, require_root};
 use crate::output::Output;
 
 const IN_A_HOME: &str = "errands fleet.json format lock node owner.json restored restoring roost.toml roost.toml.restored root \
-    secrets.json server service.env skills skills.restored traffic";
+    secrets.json server service.env skills.restored traffic";
 
 #[derive(Default, Serialize)]
 struct Report {
@@ -29,10 +29,10 @@ struct Report {
 pub async fn run(is_confirmed: bool, output: Output) -> Result<()> {
     require_root("uninstall")?;
     let (home, mut report) = (Home::from_env(), Report::default());
-    let own = home.0.canonicalize().ok();
-    let is_another = |other: &PathBuf| Some(other) != own.as_ref() && !other.starts_with(cache());
+    let own = home.0.canonicalize().unwrap_or_else(|_| home.0.clone());
+    let is_another = |other: &PathBuf| *other != own && !other.starts_with(cache());
     let all = homes::all();
-    let is_known = own.as_ref().is_some_and(|own| all.contains(own)) || home.owner().is_ok();
+    let is_known = (all.contains(&own) && own.exists()) || home.owner().is_ok();
     let others: Vec<_> = all.into_iter().filter(is_another).collect();
     if !is_confirmed {
         confirm(&home, others.is_empty())?;
@@ -40,6 +40,7 @@ pub async fn run(is_confirmed: bool, output: Output) -> Result<()> {
     if let Some(unit) = Unit::for_home(&home) {
         report.removed.extend(unit.remove()?);
     }
+    Unit::disable_fleets(&home)?;
     // In a folder that roost never ran in, a `node` or a `server` is somebody else's.
     if is_known {
         down::terminate(&home).await?;
@@ -49,6 +50,7 @@ pub async fn run(is_confirmed: bool, output: Output) -> Result<()> {
     } else if home.0.exists() {
         report.kept.push(format!("{} is no home of roost's", home.0.display()));
     }
+    homes::forget(&own)?;
     match others.first() {
         Some(other) => report.kept.push(format!("the cache and the program serve {}", other.display())),
         None => {

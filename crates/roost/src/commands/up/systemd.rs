@@ -15,7 +15,7 @@ const PACKAGED_FILE: &str = "/usr/lib/systemd/system/roost.service";
 /// What the service keeps of this shell's variables, in either case. `SUDO_UID` lets that user go on
 /// using the other commands.
 const KEPT: &str = "PATH SUDO_UID ROOST_FIRECRACKER ROOST_DATABASE ROOST_LOG ROOST_LOG_FORMAT ROOST_DEBIAN_MIRROR \
-    HTTPS_PROXY HTTP_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR";
+    ROOST_SECRETS HTTPS_PROXY HTTP_PROXY ALL_PROXY NO_PROXY SSL_CERT_FILE SSL_CERT_DIR";
 
 pub struct Unit {
     home: PathBuf,
@@ -28,6 +28,20 @@ impl Unit {
         let installed = [FILE, PACKAGED_FILE].into_iter().find_map(|file| std::fs::read_to_string(file).ok());
         let is_anothers = installed.is_some_and(|text| !text.contains(&unit.environment_line()));
         (Path::new("/run/systemd/system").is_dir() && !is_anothers).then_some(unit)
+    }
+
+    /// Stops for good the units of a fleet that serve this home, which would otherwise start it again.
+    pub fn disable_fleets(home: &Home) -> Result<()> {
+        let line = Self { home: home.0.clone() }.environment_line();
+        // This shows a unit with its overrides, and fails without systemd.
+        let is_its_own = |name: &&str| {
+            let shown = Command::new("systemctl").args(["cat", name]).output();
+            shown.is_ok_and(|shown| String::from_utf8_lossy(&shown.stdout).contains(&line))
+        };
+        ["roost-server", "roost-node"]
+            .into_iter()
+            .filter(is_its_own)
+            .try_for_each(|name| systemctl(&["disable", "--now", name]))
     }
 
     /// Apart from the unit, which anyone can read, since a proxy's URL may hold a password.

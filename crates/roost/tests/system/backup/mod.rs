@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use crate::assistant::Talk;
 use crate::support::database::POSTGRES;
+use crate::support::host::entries;
 use crate::support::model::KEY;
 use crate::support::{Ran, Roost, read_json};
 
@@ -52,7 +53,12 @@ fn a_backup_of_a_running_home_comes_back_whole_in_the_other_database() {
     old.ok("checkpoint a earlier");
     old.python("Volume.create('data').write_file('/kept', 'in a volume')");
     let key = old.json("key add laptop")["key"].as_str().unwrap().to_owned();
-    assert_eq!(status_of_backup(&old, &key), 403);
+    old.owners_client().is_refused("POST /v1/backup", Value::Null, 403, "only root on the server");
+    old.ok("create b");
+    old.sh("b", "echo at rest > note");
+    old.ok("stop b");
+    // This unmounts the volume, which is then read in place like that disk.
+    old.restart(rustix::process::Signal::TERM);
     let runs = old.background("a", "while :; do date > clock; sleep 0.1; done");
     old.sh("a", "echo unsynced > note");
     let before = furniture(&old);
@@ -84,12 +90,18 @@ fn a_backup_of_a_running_home_comes_back_whole_in_the_other_database() {
 
     new.ok(&restore);
     assert!(fs::read_to_string(new.home.join("roost.toml")).unwrap().contains("as the operator wrote it"));
+    let ledgers = |roost: &Roost| -> Vec<_> {
+        let shelves = entries(&roost.home.join("server/notes"));
+        shelves.iter().map(|shelf| read_json(&shelf.join("imported.json"))).collect()
+    };
+    assert_eq!(ledgers(&new), ledgers(&old));
     new.seed();
     new.up();
     assert_eq!((furniture(&new), new.owner("token")), (before, old.owner("token")));
     Ran::of(new.command("ls", &[]).env("ROOST_TOKEN", key).spawn().unwrap()).ok();
     assert_eq!(new.field("a", "state"), "stopped");
     assert_eq!(new.sh("a", "cat note"), "unsynced");
+    assert_eq!([old.sh("b", "cat note"), new.sh("b", "cat note")], ["at rest"; 2]);
     new.ok("rollback a earlier");
     assert_eq!(new.sh("a", "cat note"), "earlier");
     assert_eq!(
@@ -98,11 +110,6 @@ fn a_backup_of_a_running_home_comes_back_whole_in_the_other_database() {
     );
     assert!(Talk(&new, "assistant").chat("again").ok().contains("again"));
     assert_eq!(old.sh("a", "cat note"), "later");
-}
-
-fn status_of_backup(roost: &Roost, key: &str) -> u16 {
-    let request = reqwest::Client::new().post(roost.owner("url") + "v1/backup").bearer_auth(key);
-    crate::support::RUNTIME.block_on(async { request.send().await }).unwrap().status().as_u16()
 }
 
 #[test]
@@ -133,4 +140,10 @@ fn a_server_refuses_what_is_newer_and_a_database_that_is_not_its_own() {
     (secrets["format"], secrets["sealing_key"]) = (json!(1), json!(key));
     fs::write(roost.home.join("secrets.json"), secrets.to_string()).unwrap();
     roost.run(up).fails(&["belongs to another home"]);
+    if roost.database.is_some() {
+        let migrate = format!("migrate --bucket s3://unused/fleet --endpoint {}", roost.owner("url"));
+        roost.run(&migrate).fails(&["belongs to another home"]);
+        roost.configure("database = 'postgres://roost@127.0.0.1/another'");
+        roost.run(&migrate).fails(&["in another PostgreSQL database"]);
+    }
 }

@@ -31,6 +31,7 @@ fn the_example_settings_hold_and_a_mistake_is_named_by_its_line() {
         ("pool", "pool = 'two'", "invalid type"),
         ("pool", "pol = 2", "unknown field"),
         ("backend", "backend = 'docker'", "not one of"),
+        ("database", "database = 'mysql://roost@127.0.0.1/roost'", "not an address of PostgreSQL"),
         ("harnesses", "harnesses = ['clod']", "clod"),
         ("cpus", "cpus = 0", "0 cpus"),
         ("disk", "disk = '4'", "disk size"),
@@ -75,7 +76,7 @@ fn uninstalling_removes_all_that_roost_made_and_nothing_else() {
     roost.up();
     roost.ok("create a");
     let folder = roost.folder("a");
-    fs::write(roost.home.join("mine.txt"), "mine").unwrap();
+    fs::create_dir_all(roost.home.join("skills/mine")).unwrap();
     let names = |folder: &Path| -> Vec<_> {
         entries(folder).iter().map(|path| path.file_name().unwrap().to_owned()).collect()
     };
@@ -89,9 +90,15 @@ fn uninstalling_removes_all_that_roost_made_and_nothing_else() {
     assert!(roost.path("other/node").exists() && program.exists());
     assert_eq!(roost.sh("a", "echo still here"), "still here");
 
+    // As if it had been on a disk that is not mounted now.
+    shell(&roost, "ln -s $(pwd -P)/away/home cache/homes/1-away").ok();
+    let other = shell(&roost, "ROOST_HOME=other ./roost uninstall --yes; readlink cache/homes/*").ok();
+    assert!(other.contains("away/home"), "{other}");
+    shell(&roost, "ROOST_HOME=away/home ./roost uninstall --yes").ok();
+
     let said = shell(&roost, "./roost uninstall --yes").ok();
     roost.wait();
-    assert_eq!(names(&roost.home), ["mine.txt"], "{said}");
+    assert_eq!(names(&roost.home), ["skills"], "{said}");
     assert!(!cache.exists() && !program.exists(), "{said}");
     assert_eq!(processes_of(&folder), [0; 0]);
 }

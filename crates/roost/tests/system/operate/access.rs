@@ -4,7 +4,7 @@ use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
 use super::{Client, answer};
-use crate::support::{RUNTIME, Roost};
+use crate::support::{RUNTIME, Ran, Roost};
 
 /// The statuses of the same request, sent many times at once.
 fn rush(client: &Client, line: &str, body: &Value, times: usize) -> Vec<u16> {
@@ -27,6 +27,11 @@ fn keys_have_limits(roost: &Roost) {
     assert_eq!(reader.get("/v1/computers?limit=1")[0]["name"], "a");
     assert_eq!(reader.get("/v1/computers?after=a"), json!([]));
     reader.is_refused("POST /v1/computers/a/stop", null.clone(), 403, "may only read");
+    reader.is_refused("GET /v1/computers/a/ports", null.clone(), 403, "may only read");
+    let writer = owner.limited(json!({ "scopes": ["memory", "tools"] }));
+    writer.is_refused("POST /v1/memory/computers", json!({ "name": "b" }), 403, "--scope computers");
+    let mut invite = roost.command("tools generate_referral_link", &[]);
+    Ran::of(invite.env("ROOST_TOKEN", &writer.key).spawn().unwrap()).fails(&["has no scope"]);
     reader.is_refused("GET /v1/memory", null.clone(), 403, "--scope memory");
     assert_eq!(reader.status("GET /v1/memory.git/info/refs?service=git-upload-pack"), 403);
     roost.run("key add ci --scope everything").fails(&["expected one of", "sandboxes"]);
@@ -57,6 +62,8 @@ fn keys_have_limits(roost: &Roost) {
 fn admins_manage_only_members(roost: &Roost) {
     let [admin, member] = ["helper", "guest"].map(|name| roost.new_member(name));
     admin.is_refused("PATCH /v1/people/helper", json!({ "role": "admin" }), 403, "owner or an admin");
+    let narrow = roost.owners_client().limited(json!({ "scopes": ["admin"] }));
+    narrow.is_refused("PATCH /v1/people/helper", json!({ "role": "admin" }), 403, "has no scope");
     assert_eq!(roost.json("people set helper --role admin")["role"], "admin");
     roost.run("people set helper --role owner").fails(&["one owner"]);
     roost.run("people set owner --role member").fails(&["keeps their role"]);
@@ -85,7 +92,9 @@ fn admins_manage_only_members(roost: &Roost) {
 
 fn failures_are_limited_and_lock_nobody_out(roost: &Roost) {
     let (stranger, link) = (roost.with_key("roost_wrong"), roost.ok("invite add"));
-    let statuses = rush(&stranger, "GET /v1/me", &Value::Null, 50);
+    let statuses = rush(&stranger, "GET /v1/me", &Value::Null, 25);
+    let fetches = rush(&stranger, "GET /v1/memory.git/info/refs?service=git-upload-pack", &Value::Null, 25);
+    assert!(fetches.contains(&429), "{fetches:?}");
     assert!(statuses.contains(&401) && statuses.contains(&429), "{statuses:?}");
     let joining = |code: &str| json!({ "code": code, "name": "late", "device": "laptop" });
     assert!(rush(&stranger, "POST /v1/join/key", &joining("wrong"), 50).contains(&429));
