@@ -96,18 +96,18 @@ impl Bare {
             .await
     }
 
-    /// Runs a command straight over the control channel, with this many MiB for its input, and drops its output.
-    pub async fn pipe(&mut self, argv: &[&str], input_mib: u64) -> Result<Duration> {
+    /// Runs a command straight over the control channel, and drops its output.
+    pub async fn pipe(&mut self, argv: &[&str], input: impl IntoIterator<Item = Bytes>) -> Result<Duration> {
         let command =
             Command { argv: argv.iter().map(|&word| word.to_owned()).collect(), ..Command::default() };
         let process = roost_wire::random_hex::<8>();
         let attach = Attach { process, command: Some(command), from: None, skips_earlier: false };
-        let (mib, started) = (Bytes::from(vec![1; 1 << 20]), Instant::now());
+        let started = Instant::now();
         let Stream { tx, mut rx } = self.machine()?.channel()?.request(&Request::Attach(attach)).await?;
         rx.reply::<Attached>().await?;
         let send = async {
-            for _ in 0..input_mib {
-                tx.send(Message::Data(Lane::Main, mib.clone())).await?;
+            for bytes in input {
+                tx.send(Message::Data(Lane::Main, bytes)).await?;
             }
             tx.control(&Input::End).await
         };
@@ -138,6 +138,11 @@ impl Bare {
     /// The same measure, summed over all the machines of another node.
     pub fn memory_of(node_root: &std::path::Path) -> u64 {
         Folder::all(node_root).iter().map(|folder| Cgroup::memory_held(folder.path())).sum()
+    }
+
+    /// What the machine in a folder of another node has used.
+    pub fn processor_time(folder: &std::path::Path) -> Duration {
+        Duration::from_millis(Cgroup::cpu_ms(folder))
     }
 
     /// Removes whatever a killed benchmark left in its folder.

@@ -20,6 +20,7 @@ use tokio::sync::{Mutex, RwLock};
 
 use crate::backend::{Backend, Firecracker, Gvisor, Qemu};
 use crate::folder::Folder;
+use crate::jail::Spares;
 use crate::lease::Lease;
 use crate::machine::Machine;
 use crate::shelf::{Shelf, stock_of};
@@ -49,6 +50,7 @@ pub struct Host {
     pub shelving: parking_lot::Mutex<()>,
     /// Held for reading while a jail is being made, which cannot be cancelled.
     pub starts: Arc<RwLock<()>>,
+    pub spares: Spares,
 }
 
 /// A blueprint, with the kernel that it names.
@@ -79,6 +81,7 @@ impl Host {
                 packing: Default::default(),
                 shelving: Default::default(),
                 starts: Arc::default(),
+                spares: Spares::default(),
             }))
         })
         .await

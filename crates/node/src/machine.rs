@@ -10,6 +10,7 @@ use roost_api::gateway::Api;
 use roost_wire::channel::{self, Channel};
 use roost_wire::guest::{BootTimes, Defaults, Identity, Request};
 use roost_wire::{Context, Error, Result, door};
+use rustix::thread::ThreadNameSpaceType;
 use serde::de::DeserializeOwned;
 use tokio::net::unix::pipe;
 
@@ -35,7 +36,7 @@ pub struct Machine {
     pub jail: Arc<Jail>,
     channel: Option<Arc<Channel>>,
     pub timeline: Vec<Step>,
-    /// Opened while it waited in the pool.
+    /// Opened before it started, and not yet the gateway's.
     early_listeners: parking_lot::Mutex<Option<Vec<OwnedFd>>>,
 }
 
@@ -140,15 +141,18 @@ impl Machine {
         let lease = host.lease.as_ref().filter(|_| needs_lease).map(Lease::for_keeper).transpose()?;
         let (furnisher, launched) = (Arc::clone(&backend), Arc::clone(&launch));
         let turn = Arc::clone(&host.starts).read_owned().await;
-        let jail = blocking(move || {
+        let (spares, is_vm) = (host.spares.clone(), backend.traits().is_vm);
+        let (jail, listeners) = blocking(move || {
             let _turn = turn;
             let folder = &launched.folder;
             folder.evict()?;
             fs::create_dir(folder.outbox())?;
             let console = File::options().create(true).append(true).open(folder.console())?;
-            Jail::start(folder.path(), &keeper, console, launched.blueprint.shape, lease, |site| {
-                furnisher.furnish(&launched, site)
-            })
+            let (mut groundwork, shape) = (spares.take(is_vm)?, launched.blueprint.shape);
+            // What is nobody's computer may never go online, and its connections are better refused than kept waiting.
+            let listeners = Some(std::mem::take(&mut groundwork.listeners)).filter(|_| needs_lease);
+            let furnish = |site: &mut _| furnisher.furnish(&launched, site);
+            Ok((Jail::start(folder.path(), &keeper, console, shape, lease, groundwork, furnish)?, listeners))
         })
         .await?;
 
@@ -162,7 +166,7 @@ impl Machine {
             jail,
             channel: None,
             timeline,
-            early_listeners: Default::default(),
+            early_listeners: listeners.into(),
         };
         let start = async {
             machine.host.fault("start-guest")?;
@@ -178,6 +182,7 @@ impl Machine {
             return Err(Error::failed(if said.is_empty() { cause } else { format!("{cause}: {said}") }));
         }
         machine.timeline.push(Step::new("vmm", jailed.elapsed()));
+        machine.host.spares.refill_soon(is_vm);
         Ok(machine)
     }
 
@@ -258,12 +263,8 @@ impl Machine {
     }
 
     async fn listen(&self) -> Result<Vec<OwnedFd>> {
-        self.on_backend(|_, jail| network::listen(jail)).await.context("cannot open the gateway's listeners")
-    }
-
-    /// Takes that work off the next [`Self::go_online`].
-    pub async fn listen_early(&self) -> Result<()> {
-        self.listen().await.map(|listeners| *self.early_listeners.lock() = Some(listeners))
+        let listeners = self.on_backend(|_, jail| jail.inside(ThreadNameSpaceType::NETWORK, network::listen));
+        listeners.await.context("cannot open the gateway's listeners")
     }
 
     /// Gives the gateway the machine's listeners, to serve under the policy that it has for `name`.

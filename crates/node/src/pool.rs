@@ -76,8 +76,7 @@ impl Pool {
             Ok(machine) => machine,
             Err(error) => return blocking(move || folder.delete()).await.and(Err(error)),
         };
-        let warmed = machine.warm_up(self.wanted.image.settings.defaults.clone()).await;
-        if let Err(error) = warmed.and(machine.listen_early().await) {
+        if let Err(error) = machine.warm_up(self.wanted.image.settings.defaults.clone()).await {
             return discard(machine).await.and(Err(error));
         }
         machine.timeline.clear();

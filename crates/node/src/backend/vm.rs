@@ -7,7 +7,7 @@ use roost_wire::{Error, Result};
 
 use super::{Launch, Origin};
 use crate::disk;
-use crate::jail::{Site, network};
+use crate::jail::Site;
 
 /// The longest that a VMM may take over one request. A save of much memory is the slowest.
 pub const PATIENCE: Duration = Duration::from_secs(300);
@@ -34,7 +34,7 @@ pub fn furnish(launch: &Launch, site: &mut Site, prefix: &str) -> Result<()> {
         }
     }
     site.held.push(locked.into());
-    network::tap(user)
+    Ok(())
 }
 
 pub fn read_only_disks(launch: &Launch) -> impl Iterator<Item = String> + use<> {

@@ -4,6 +4,7 @@
 //! is mounted or named in the host's own namespaces, so ending the keeper leaves nothing behind.
 
 mod cgroup;
+mod groundwork;
 mod ids;
 pub(crate) mod network;
 mod root;
@@ -22,9 +23,10 @@ use roost_wire::{Context, Error, Result};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::process::{Flock, FlockType, Pid, PidfdFlags, Signal, WaitId, WaitIdOptions};
-use rustix::thread::ThreadNameSpaceType as Namespaces;
+use rustix::thread::{LinkNameSpaceType, ThreadNameSpaceType as Namespaces};
 
 pub(crate) use self::cgroup::Cgroup;
+pub(crate) use self::groundwork::{Groundwork, Spares};
 pub use self::ids::Ids;
 pub use self::root::Root;
 
@@ -51,6 +53,8 @@ pub(crate) fn apart<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<
 pub(crate) struct Site {
     pub root: Root,
     pub ids: Ids,
+    /// The network namespace of a sandbox's side of the link.
+    pub far: Option<File>,
     /// What the keeper is to keep open.
     pub held: Vec<OwnedFd>,
 }
@@ -79,20 +83,19 @@ impl Jail {
         console: File,
         shape: Shape,
         lease: Option<File>,
+        Groundwork { ids, near, far, .. }: Groundwork,
         furnish: impl FnOnce(&mut Site) -> Result<Program> + Send,
     ) -> Result<Self> {
         let lock = OwnedFd::from(File::create(folder.join(LOCK))?);
         let cgroups = Cgroup::create(folder, shape)?;
-        let ids = Ids::reserve()?;
         apart(move || {
-            let fresh = UnshareFlags::NEWNET | UnshareFlags::NEWIPC | UnshareFlags::NEWUTS;
-            unshare(fresh)
-                .context("cannot make namespaces")
-                .hint("roost needs root, outside any container")?;
-            let mut site = Site { root: Root::new(&folder.join("root"))?, ids, held: Vec::new() };
+            rustix::thread::move_into_link_name_space(near.as_fd(), Some(LinkNameSpaceType::Network))?;
+            unshare(UnshareFlags::NEWIPC | UnshareFlags::NEWUTS)?;
+            let mut site = Site { root: Root::new(&folder.join("root"))?, ids, far, held: Vec::new() };
             site.root.bind(keeper, "/keeper", false)?;
             let Program { argv, starts_as_root, channel, covers, inherits } = furnish(&mut site)?;
-            let Site { root, ids, mut held } = site;
+            let Site { root, ids, far, mut held } = site;
+            held.extend(far.map(OwnedFd::from));
             let user = Some(ids.first()).filter(|_| !starts_as_root);
             held.push(ids.into_reservation());
             let numbers = |fds: &[OwnedFd]| fds.iter().map(AsRawFd::as_raw_fd).collect();

@@ -12,9 +12,8 @@ use roost_wire::{Context, Result};
 use rtnetlink::packet_route::link::{InfoData, InfoVeth};
 use rtnetlink::packet_route::route::{RouteScope, RouteType};
 use rtnetlink::{Handle, LinkUnspec, LinkVeth, RouteMessageBuilder};
-use rustix::thread::ThreadNameSpaceType;
 
-use super::{Jail, apart};
+use super::apart;
 
 /// The gateway's side of the link.
 pub const INTERFACE: &str = "tap0";
@@ -62,26 +61,25 @@ pub fn veth() -> Result<File> {
     Ok(far)
 }
 
-/// Opens the gateway's descriptors, in the order of [`roost_api::gateway::Handover`].
+/// Opens the gateway's descriptors in the calling thread's namespace, in the order of
+/// [`roost_api::gateway::Handover`].
 ///
 /// Every address is the namespace's own, and TCP to any port comes to the one listener. Private
 /// addresses are left out, so the kernel refuses them before the gateway reads a byte.
-pub fn listen(jail: &Jail) -> Result<Vec<OwnedFd>> {
-    jail.inside(ThreadNameSpaceType::NETWORK, || {
-        roost_sys::net::bring_up(c"lo")?;
-        netlink(async |handle| {
-            let everywhere =
-                RouteMessageBuilder::<Ipv4Addr>::new().kind(RouteType::Local).scope(RouteScope::Host);
-            Ok(handle.route().add(everywhere.output_interface(LOOPBACK).build()).replace().execute().await?)
-        })?;
-        let (tcp, dns) = (TcpListener::bind((GATEWAY_ADDRESS, 443))?, (GATEWAY_ADDRESS, 53));
-        rustix::net::listen(&tcp, BACKLOG)?;
-        let private = PRIVATE_V4.iter().filter(|range| **range != SYNTHETIC);
-        let steering = roost_sys::steer::steer(&tcp, private.map(|range| (range.network(), range.netmask())))
-            .context("cannot attach a BPF socket lookup")
-            .hint("roost needs a kernel with CONFIG_BPF_SYSCALL")?;
-        Ok(vec![tcp.into(), TcpListener::bind(dns)?.into(), UdpSocket::bind(dns)?.into(), steering])
-    })
+pub fn listen() -> Result<Vec<OwnedFd>> {
+    roost_sys::net::bring_up(c"lo")?;
+    netlink(async |handle| {
+        let everywhere =
+            RouteMessageBuilder::<Ipv4Addr>::new().kind(RouteType::Local).scope(RouteScope::Host);
+        Ok(handle.route().add(everywhere.output_interface(LOOPBACK).build()).replace().execute().await?)
+    })?;
+    let (tcp, dns) = (TcpListener::bind((GATEWAY_ADDRESS, 443))?, (GATEWAY_ADDRESS, 53));
+    rustix::net::listen(&tcp, BACKLOG)?;
+    let private = PRIVATE_V4.iter().filter(|range| **range != SYNTHETIC);
+    let steering = roost_sys::steer::steer(&tcp, private.map(|range| (range.network(), range.netmask())))
+        .context("cannot attach a BPF socket lookup")
+        .hint("roost needs a kernel with CONFIG_BPF_SYSCALL")?;
+    Ok(vec![tcp.into(), TcpListener::bind(dns)?.into(), UdpSocket::bind(dns)?.into(), steering])
 }
 
 /// A new namespace copies some settings from the host's.

@@ -1,105 +1,46 @@
 //! `roost bench`. Each round times roost and then its peer, so that both meet the same machine.
 
 mod browser;
+mod catalogue;
 mod e2b;
 mod gateway;
+mod idle;
+mod lifecycle;
 mod memory;
 mod message;
 mod placement;
+mod podman;
+mod report;
 mod rig;
 mod scale;
+mod sizes;
 mod tools;
+mod workload;
+
+use std::process::Stdio;
+use std::time::{Duration, Instant};
 
 use roost_wire::{Error, Result};
-use serde::Serialize;
 
+use self::catalogue::{Benchmark, Family};
+use self::report::Row;
 use self::rig::Rig;
 use crate::cli::Choice;
-use crate::output::{Output, table};
+use crate::output::Output;
+
+const ROUNDS: u32 = 15;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// The benchmarks to run [default: all but `scale` and `placement`, which take long]
+    /// Benchmarks, or the first words of their names [default: all but `scale` and `placement`, which take long]
     names: Vec<String>,
     /// auto, firecracker, qemu or gvisor [default: auto]
     #[arg(long)]
     backend: Option<Choice>,
-    /// How many times to time each
-    #[arg(long, default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..=1000))]
-    rounds: u32,
+    /// How many times to time each [default: from 1 to 30, by how long it takes]
+    #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    rounds: Option<u32>,
 }
-
-/// Each benchmark, with its unit and the least ratio that it should reach.
-const BENCHMARKS: [(&str, &str, f64); 53] = [
-    ("create", "ms", 3.0),
-    ("create-cli", "ms", 3.0),
-    ("exec", "ms", 2.0),
-    ("exec-cli", "ms", 2.0),
-    ("create-unpooled", "ms", 1.0 / 1.2),
-    ("wake", "ms", 1.0 / 1.2),
-    ("sleep", "ms", 1.0 / 1.2),
-    ("fork", "ms", 1.0 / 1.2),
-    ("cold-boot", "ms", 1.0 / 1.2),
-    ("message-wake", "ms", 5.0),
-    ("idle-memory", "MiB", 1.0 / 1.2),
-    ("idle-overhead", "MiB", 1.0),
-    ("e2b-create", "ms", 5.0),
-    ("e2b-create-burst", "ms", 1.0),
-    ("e2b-exec", "ms", 2.0),
-    ("e2b-files", "MiB/s", 0.7),
-    ("e2b-files-down", "MiB/s", 0.7),
-    ("e2b-files-memory", "MiB", 1.0),
-    ("e2b-files-small", "files/s", 0.7),
-    ("e2b-files-call", "ms", 2.0),
-    ("desktop", "ms", 3.0),
-    ("gateway-streams", "MiB", 1.0),
-    ("gateway", "requests/s", 1.0),
-    ("gateway-http2", "requests/s", 1.0),
-    ("gateway-mitmproxy", "requests/s", 10.0),
-    ("gateway-large", "MiB/s", 1.0),
-    ("gateway-guest", "MiB/s", 1.0 / 1.2),
-    ("gateway-event", "ms", 1.0),
-    ("gateway-flooded", "ms", 1.0 / 1.2),
-    ("memory-ready-1000", "ms", 2.0),
-    ("memory-push-1000", "ms", 1.0),
-    ("memory-search-1000", "ms", 1.0),
-    ("memory-ready", "ms", 2.0),
-    ("memory-push", "ms", 5.0),
-    ("memory-search", "ms", 2.0),
-    ("memory-ready-100000", "ms", 2.0),
-    ("memory-push-100000", "ms", 5.0),
-    ("memory-search-100000", "ms", 2.0),
-    // After memory's, whose clone would fall behind when these calls reach the timeline.
-    ("tools-call", "ms", 0.5),
-    ("tools-help", "ms", 0.5),
-    ("placement", "computers/s", 0.5),
-    // A thousand times the computers may take a thousand times as long.
-    ("placement-takeover", "s", 0.001),
-    ("browser-lease", "ms", 5.0),
-    ("browser-action", "ms", 2.0),
-    ("browser-action-large", "ms", 2.0),
-    ("browser-action-agent", "ms", 1.0),
-    ("browser-action-agent-large", "ms", 1.0),
-    ("browser-action-size", "bytes", 1.0),
-    ("browser-action-size-large", "bytes", 1.0),
-    // Last, since they leave their computers.
-    ("scale-list", "ms", 0.5),
-    ("scale-list-page", "ms", 0.5),
-    ("scale-create", "ms", 0.5),
-    ("scale-wake", "ms", 0.5),
-];
-
-/// These names also stand for all that start with them.
-const GROUPS: [&str; 8] = [
-    "browser-action",
-    "scale",
-    "e2b-create",
-    "e2b-files",
-    "gateway",
-    "memory-ready",
-    "memory-push",
-    "memory-search",
-];
 
 /// One round: roost's figure, and the peer's if it has one here.
 struct Sample {
@@ -107,130 +48,113 @@ struct Sample {
     peer: Option<(&'static str, f64)>,
 }
 
-#[derive(Serialize)]
-struct Row {
-    name: &'static str,
-    unit: &'static str,
-    /// The median, as is `peer_value`.
-    roost: f64,
-    roost_worst: f64,
-    peer: Option<&'static str>,
-    peer_value: Option<f64>,
-    /// Above 1, roost is better.
-    ratio: Option<f64>,
-    target: f64,
-}
-
 pub async fn run(options: Options, output: Output) -> Result<()> {
-    let known = BENCHMARKS.map(|(name, ..)| name);
-    if let Some(unknown) =
-        options.names.iter().find(|name| !known.iter().chain(&GROUPS).any(|known| known == name))
-    {
-        return Err(Error::invalid(format_args!("there is no benchmark {unknown:?}"))
-            .hint(format_args!("there are: {}", known.join(", "))));
-    }
+    let chosen = catalogue::choose(&options.names)?;
     crate::home::require_root("bench")?;
+    if !options.names.is_empty() {
+        chosen.iter().try_for_each(|benchmark| check_installed(benchmark.family))?;
+    }
     crate::start_logging();
     crate::service::raise_file_limit()?;
-    let is_named = |name: &str| {
-        options
-            .names
-            .iter()
-            .any(|named| named == name || (GROUPS.contains(&named.as_str()) && name.starts_with(named)))
-    };
-    let is_chosen = |name| {
-        if options.names.is_empty() {
-            !scale::is_ours(name) && !placement::is_ours(name)
-        } else {
-            is_named(name)
-        }
-    };
-    let mut chosen: Vec<_> = BENCHMARKS.into_iter().filter(|(name, ..)| is_chosen(name)).collect();
-    let is_gateway: fn(&str) -> bool = |name| name.starts_with("gateway");
-    let needs = [
-        (is_gateway, gateway::check_installed as fn() -> _),
-        (e2b::is_ours, e2b::check_installed),
-        (browser::is_ours, browser::check_installed),
-        (memory::is_ours, memory::check_installed),
-        (placement::is_ours, placement::check_installed),
-    ];
-    for (is_in_need, check) in needs {
-        match chosen.iter().any(|(name, ..)| is_in_need(name)).then(check) {
-            Some(Err(missing)) if options.names.is_empty() => {
-                output.fail(&missing);
-                chosen.retain(|(name, ..)| !is_in_need(name));
-            }
-            outcome => outcome.unwrap_or(Ok(()))?,
-        }
-    }
     let interrupted = crate::termination()?;
     let mut rig = Rig::start(options.backend).await?;
-    let measure = async {
-        let mut rows = Vec::new();
-        for (name, unit, target) in chosen {
-            tracing::info!("timing {name} on {}", rig.backend);
-            let samples = sample(&mut rig, name, if unit == "MiB" { 1 } else { options.rounds }).await?;
-            // The first round builds templates and fills caches.
-            rows.push(summarize(name, unit, target, &samples[1..]));
-        }
-        Ok(rows)
+    let measured = tokio::select! {
+        measured = measure(&mut rig, chosen, options.rounds) => Ok(measured),
+        () = interrupted => Err(Error::failed("interrupted")),
     };
-    let rows =
-        tokio::select! { rows = measure => rows, () = interrupted => Err(Error::failed("interrupted")) };
-    let rows = rig.stop().await.and(rows)?;
-    output.show(&rows, |rows| {
-        let row = |row: &Row| {
-            let figure =
-                |value: Option<f64>, unit| value.map_or("-".into(), |value| format!("{value:.2}{unit}"));
-            let unit = format!(" {}", row.unit);
-            let [roost, worst, peer] =
-                [Some(row.roost), Some(row.roost_worst), row.peer_value].map(|value| figure(value, &*unit));
-            [
-                row.name.into(),
-                roost,
-                worst,
-                row.peer.unwrap_or("none here").into(),
-                peer,
-                figure(row.ratio, ""),
-                figure(Some(row.target), ""),
-            ]
-        };
-        table(["BENCHMARK", "ROOST", "WORST", "PEER", "PEER'S", "RATIO", "TARGET"], rows.iter().map(row))
-    })
+    let stopped = rig.stop().await;
+    let (rows, failed) = measured?;
+    output.show(&rows, |rows| report::describe(rows))?;
+    if failed.is_empty() { stopped } else { Err(Error::failed(format_args!("{} failed", failed.join(", ")))) }
 }
 
-async fn sample(rig: &mut Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
-    async fn repeat(rounds: u32, mut round: impl AsyncFnMut() -> Result<Sample>) -> Result<Vec<Sample>> {
-        let mut samples = Vec::new();
-        for _ in 0..=rounds {
-            samples.push(round().await?);
+/// One that lacks its peer, or fails, gets a row that says so. Those that failed are also named.
+async fn measure(rig: &mut Rig, chosen: Vec<Benchmark>, rounds: Option<u32>) -> (Vec<Row>, Vec<String>) {
+    let (machine, mut rows, mut failed) = (report::machine(rig.backend), Vec::new(), Vec::new());
+    for benchmark in chosen {
+        let Benchmark { name, family, .. } = &benchmark;
+        tracing::info!("timing {name}");
+        let samples = match check_installed(*family) {
+            Ok(()) => {
+                let rounds = rounds.or(benchmark.rounds).unwrap_or(ROUNDS);
+                sample(rig, *family, name, rounds).await.inspect_err(|_| failed.push(name.clone()))
+            }
+            Err(missing) => Err(missing),
+        };
+        // The first round builds templates and fills caches.
+        let mut row = Row::new(benchmark, samples.as_ref().map_or(&[], |all| &all[1..]), &machine);
+        row.missing = samples.err().map(|Error { message, hint, .. }| match hint {
+            Some(hint) => format!("{message}; {hint}"),
+            None => message,
+        });
+        rows.push(row);
+    }
+    (rows, failed)
+}
+
+fn check_installed(family: Family) -> Result<()> {
+    match family {
+        Family::Browser => browser::check_installed(),
+        Family::E2b => e2b::check_installed(),
+        Family::Gateway => gateway::check_installed(),
+        Family::Memory => memory::check_installed(),
+        Family::Placement => placement::check_installed(),
+        Family::Workload => workload::check_installed(),
+        _ => Ok(()),
+    }
+}
+
+async fn sample(rig: &mut Rig, family: Family, name: &str, rounds: u32) -> Result<Vec<Sample>> {
+    match family {
+        Family::Browser => browser::sample(rig, name, rounds).await,
+        Family::E2b => {
+            let mut bench = e2b::Bench::start(rig, name).await?;
+            let samples = repeat(rounds, async || bench.round(rig, name).await).await?;
+            bench.end().await.map(|()| samples)
         }
-        Ok(samples)
+        Family::Gateway => {
+            let bench = gateway::Bench::start(rig, name).await?;
+            repeat(rounds, async || bench.round(rig, name).await).await
+        }
+        Family::Idle => repeat(rounds, async || idle::round(rig, name).await).await,
+        Family::Lifecycle => lifecycle::sample(rig, name, rounds).await,
+        Family::Memory => memory::sample(rig, name, rounds).await,
+        Family::Message => {
+            let mut bench = message::Bench::start(rig).await?;
+            repeat(rounds, async || bench.round(rig).await).await
+        }
+        Family::Placement => placement::sample(rig, name, rounds).await,
+        Family::Scale => scale::sample(rig, name, rounds).await,
+        Family::Sizes => sizes::sample(rig, name, rounds).await,
+        Family::Tools => {
+            let command = tools::prepare(rig, name).await?;
+            repeat(rounds, async || tools::round(rig, command).await).await
+        }
+        Family::Workload => workload::sample(rig, name, rounds).await,
     }
-    if name == "message-wake" {
-        let mut bench = message::Bench::start(rig).await?;
-        repeat(rounds, async || bench.round(rig).await).await
-    } else if name.starts_with("tools-") {
-        let command = tools::prepare(rig, name).await?;
-        repeat(rounds, async || tools::round(rig, command).await).await
-    } else if scale::is_ours(name) {
-        scale::sample(rig, name, rounds).await
-    } else if placement::is_ours(name) {
-        placement::sample(rig, name, rounds).await
-    } else if browser::is_ours(name) {
-        browser::sample(rig, name, rounds).await
-    } else if memory::is_ours(name) {
-        memory::sample(rig, name, rounds).await
-    } else if e2b::is_ours(name) {
-        let mut bench = e2b::Bench::start(rig, name).await?;
-        let samples = repeat(rounds, async || bench.round(rig, name).await).await?;
-        e2b::Bench::end(bench).await.map(|()| samples)
-    } else if name.starts_with("gateway") {
-        let bench = gateway::Bench::start(rig, name).await?;
-        repeat(rounds, async || bench.round(rig, name).await).await
-    } else {
-        repeat(rounds, async || rig.round(name).await).await
+}
+
+/// With one more round, to be thrown away.
+async fn repeat(rounds: u32, mut round: impl AsyncFnMut() -> Result<Sample>) -> Result<Vec<Sample>> {
+    let mut samples = Vec::new();
+    for _ in 0..=rounds {
+        samples.push(round().await?);
     }
+    Ok(samples)
+}
+
+/// Runs a program that must succeed, and says how long it took.
+async fn time_program(command: &mut tokio::process::Command) -> Result<Duration> {
+    let started = Instant::now();
+    let ran = command.stdin(Stdio::null()).output().await?;
+    match ran.status.success() {
+        true => Ok(started.elapsed()),
+        false => Err(Error::failed(String::from_utf8_lossy(&ran.stderr))),
+    }
+}
+
+fn ms(took: Duration) -> f64 {
+    took.as_secs_f64() * 1e3
 }
 
 fn find_program(program: &str) -> Option<std::path::PathBuf> {
@@ -240,27 +164,4 @@ fn find_program(program: &str) -> Option<std::path::PathBuf> {
 
 fn is_installed(program: &str) -> bool {
     find_program(program).is_some()
-}
-
-fn summarize(name: &'static str, unit: &'static str, target: f64, samples: &[Sample]) -> Row {
-    let is_rate = unit.ends_with("/s");
-    let median = |mut values: Vec<f64>| {
-        values.sort_by(f64::total_cmp);
-        values.get(values.len() / 2).copied()
-    };
-    let roost = median(samples.iter().map(|sample| sample.roost).collect()).unwrap_or(f64::NAN);
-    let peer_value = median(samples.iter().filter_map(|sample| Some(sample.peer?.1)).collect());
-    Row {
-        name,
-        unit,
-        roost,
-        roost_worst: samples
-            .iter()
-            .map(|sample| sample.roost)
-            .fold(f64::NAN, if is_rate { f64::min } else { f64::max }),
-        peer: samples.iter().find_map(|sample| Some(sample.peer?.0)),
-        peer_value,
-        ratio: peer_value.map(|peer| if is_rate { roost / peer } else { peer / roost }),
-        target,
-    }
 }

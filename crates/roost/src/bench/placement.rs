@@ -2,7 +2,6 @@
 //!
 //! Each of the many nodes brings a thousand sleeping computers, and each of the ten a hundred.
 
-use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -19,7 +18,7 @@ use tokio::process::{Child, Command};
 use url::Url;
 
 use super::rig::{Rig, roost};
-use super::{Sample, find_program, is_installed};
+use super::{Sample, find_program, is_installed, time_program};
 use crate::client::Client;
 use crate::home::Home;
 
@@ -28,10 +27,6 @@ const DATABASE: &str = "ROOST_BENCH_DATABASE";
 const FEW: usize = 10;
 const CLIENTS: usize = 32;
 const IN_A_ROUND: usize = 200;
-
-pub fn is_ours(name: &str) -> bool {
-    name.starts_with("placement")
-}
 
 pub fn check_installed() -> Result<()> {
     if is_installed("minio") && is_installed("psql") && std::env::var_os(DATABASE).is_some() {
@@ -63,10 +58,9 @@ pub async fn sample(rig: &Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
 }
 
 async fn psql(database: &Url, sql: &str) -> Result<()> {
-    let mut psql = Command::new("psql");
-    let ran =
-        psql.args(["--no-psqlrc", "--command", sql, database.as_str()]).stdin(Stdio::null()).output().await?;
-    if ran.status.success() { Ok(()) } else { Err(Error::failed(String::from_utf8_lossy(&ran.stderr))) }
+    time_program(Command::new("psql").args(["--no-psqlrc", "--command", sql, database.as_str()]))
+        .await
+        .map(drop)
 }
 
 struct Stage<'a> {

@@ -1,4 +1,4 @@
-//! A server of the benchmark's own, a bare backend beside it, and one round of each benchmark.
+//! A server of the benchmark's own, and a bare backend beside it.
 
 use std::path::PathBuf;
 use std::process::Stdio;
@@ -6,25 +6,23 @@ use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use reqwest::Method;
-use roost_api::computer::{Backend, Changes, Fork, GIB, MIB, NewComputer};
+use roost_api::computer::{Backend, Changes, Computer, Fork, GIB, NewComputer};
 use roost_api::node::Info;
 use roost_node::Bare;
 use roost_node::jail::Jail;
 use roost_wire::guest::Command;
 use roost_wire::{Error, Result};
 use serde_json::Value;
-use tokio::io::AsyncReadExt;
 use tokio::process::Child;
 
-use super::Sample;
 use crate::cli::Choice;
 use crate::client::Client;
 use crate::home::{Home, cache};
 
-const ECHO: [&str; 2] = ["/bin/echo", "hello"];
+pub const ECHO: [&str; 2] = ["/bin/echo", "hello"];
 /// The computer that benchmarks work on, and the one that they make.
 pub const KEPT: &str = "kept";
-const NEW: &str = "new";
+pub const NEW: &str = "new";
 
 pub struct Rig {
     pub backend: Backend,
@@ -53,11 +51,6 @@ fn private_memory(pid: impl AsRef<str>) -> Option<u64> {
 fn memory(pid: impl AsRef<str>, field: &str) -> Option<u64> {
     let kib = |line: &str| line.strip_prefix(field)?.trim().strip_suffix(" kB")?.parse::<u64>().ok();
     about(pid.as_ref(), "status").lines().find_map(kib).map(|kib| kib << 10)
-}
-
-async fn timed<T>(work: impl Future<Output = Result<T>>) -> Result<Duration> {
-    let started = Instant::now();
-    work.await.map(|_| started.elapsed())
 }
 
 impl Rig {
@@ -116,82 +109,6 @@ impl Rig {
         Ok(())
     }
 
-    pub async fn round(&mut self, name: &str) -> Result<Sample> {
-        if name.starts_with("idle") {
-            return self.idle_memory(name == "idle-memory").await;
-        }
-        self.settle().await?;
-        let ours = match name {
-            "create" => {
-                timed(async { self.create(NEW, Changes::default()).await.and(self.first_output(NEW).await) })
-                    .await?
-            }
-            "create-cli" => {
-                self.cli(&["create", NEW]).await?
-                    + self.cli(&[&["exec", NEW, "--"], &ECHO[..]].concat()).await?
-            }
-            "exec" => timed(self.first_output(KEPT)).await?,
-            "exec-cli" => self.cli(&[&["exec", KEPT, "--"], &ECHO[..]].concat()).await?,
-            // The pool holds only the default shape.
-            "create-unpooled" => {
-                timed(self.create(NEW, Changes { disk: Some(255 * GIB), ..Changes::default() })).await?
-            }
-            "fork" => {
-                timed(self.client.call_with::<Value>(
-                    Method::POST,
-                    &["computers", KEPT, "fork"],
-                    &Fork { names: vec![NEW.into()] },
-                ))
-                .await?
-            }
-            "sleep" => self.there_and_back("sleep").await?.0,
-            "wake" => self.there_and_back("sleep").await?.1,
-            _ => self.there_and_back("stop").await?.1,
-        };
-        let _ = self.client.call::<Value>(Method::DELETE, &["computers", NEW]).await;
-        self.settle().await?;
-        let (bare, is_gvisor) = (&mut self.bare, self.backend == Backend::Gvisor);
-        let peer = match name {
-            "create" | "create-cli" if is_gvisor => Some(("runsc run", bare.runsc(&ECHO, true).await?)),
-            "exec" | "exec-cli" => {
-                if is_gvisor {
-                    Some(("runsc exec", bare.runsc(&ECHO, false).await?))
-                } else {
-                    None
-                }
-            }
-            "create-unpooled" => Some(("bare restore", bare.restore_template().await?)),
-            "fork" => Some(("bare save and restore", bare.fork().await?)),
-            "sleep" | "wake" => {
-                let (saved, restored) = (bare.save().await?, bare.restore().await?);
-                Some(if name == "sleep" { ("bare save", saved) } else { ("bare restore", restored) })
-            }
-            _ => Some(("bare boot", bare.boot().await?)),
-        };
-        let ms = |took: Duration| took.as_secs_f64() * 1e3;
-        Ok(Sample { roost: ms(ours), peer: peer.map(|(peer, took)| (peer, ms(took))) })
-    }
-
-    /// What one more idle computer costs: in roost's own processes, and with or without its machine.
-    async fn idle_memory(&mut self, with_machine: bool) -> Result<Sample> {
-        const COUNT: u64 = 8;
-        self.settle().await?;
-        let (before, names) = (self.memory(with_machine)?, (0..COUNT).map(|number| format!("idle-{number}")));
-        for name in names.clone() {
-            self.create(&name, Changes::default()).await?;
-            self.first_output(&name).await?;
-        }
-        self.bare.restore_template().await?;
-        self.settle().await?;
-        let each = self.memory(with_machine)?.saturating_sub(before) / COUNT;
-        for name in names {
-            self.client.call::<Value>(Method::DELETE, &["computers", &name]).await?;
-        }
-        let mib = |bytes| bytes as f64 / MIB as f64;
-        let peer = if with_machine { ("bare machine", mib(self.bare.memory())) } else { ("its budget", 2.0) };
-        Ok(Sample { roost: mib(each), peer: Some(peer) })
-    }
-
     /// The node's process and its children.
     fn processes(&self) -> Result<Vec<String>> {
         let node = self.server.id().unwrap_or_default().to_string();
@@ -199,7 +116,17 @@ impl Rig {
         Ok(children.split_whitespace().map(str::to_owned).chain([node]).collect())
     }
 
-    fn memory(&self, with_machines: bool) -> Result<u64> {
+    /// Of those processes, since they started.
+    pub fn processor_time(&self) -> Result<Duration> {
+        let threads = |pid| std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+        let time = |thread: std::fs::DirEntry| {
+            let counters = std::fs::read_to_string(thread.path().join("schedstat")).ok()?;
+            counters.split(' ').next()?.parse().ok().map(Duration::from_nanos)
+        };
+        Ok(self.processes()?.into_iter().flat_map(threads).filter_map(time).sum())
+    }
+
+    pub fn private_memory(&self, with_machines: bool) -> Result<u64> {
         // Keepers are counted with their jails.
         let is_counted = |pid: &&String| !with_machines || about(pid, "comm") != "keeper\n";
         let machines = if with_machines { Bare::memory_of(&self.home.node()) } else { 0 };
@@ -222,7 +149,7 @@ impl Rig {
         gateway.as_ref().and_then(private_memory).ok_or_else(|| Error::failed("the gateway is gone"))
     }
 
-    pub fn jail(&self, computer: &str) -> Result<Jail> {
+    pub fn folder(&self, computer: &str) -> Result<PathBuf> {
         let is_its = |folder: &PathBuf| {
             let record = std::fs::read(folder.join("computer.json")).unwrap_or_default();
             serde_json::from_slice::<Value>(&record).is_ok_and(|record| record["name"] == computer)
@@ -231,9 +158,11 @@ impl Rig {
             .flatten()
             .map(|entry| entry.path())
             .find(is_its);
-        folder
-            .and_then(|folder| Jail::find(&folder))
-            .ok_or_else(|| Error::failed("the computer is not running"))
+        folder.ok_or_else(|| Error::failed("the computer is gone"))
+    }
+
+    pub fn jail(&self, computer: &str) -> Result<Jail> {
+        Jail::find(&self.folder(computer)?).ok_or_else(|| Error::failed("the computer is not running"))
     }
 
     /// Waits for the pool to be full, and for the last round's work to die down.
@@ -254,14 +183,43 @@ impl Rig {
             .await
     }
 
-    async fn there_and_back(&self, verb: &str) -> Result<(Duration, Duration)> {
-        let there = timed(self.client.call::<Value>(Method::POST, &["computers", KEPT, verb])).await?;
-        self.settle().await?;
-        let back = timed(self.client.call::<Value>(Method::POST, &["computers", KEPT, "wake"])).await?;
-        self.first_output(KEPT).await.map(|()| (there, back))
+    /// If it is there.
+    pub async fn remove(&self, computer: &str) {
+        let _ = self.client.call::<Value>(Method::DELETE, &["computers", computer]).await;
     }
 
-    async fn first_output(&self, computer: &str) -> Result<()> {
+    /// The clock starts once all has settled.
+    pub async fn time<T>(&self, work: impl Future<Output = Result<T>>) -> Result<(Duration, T)> {
+        self.settle().await?;
+        let started = Instant::now();
+        work.await.map(|outcome| (started.elapsed(), outcome))
+    }
+
+    pub async fn time_unpooled(&self, image: Option<&str>) -> Result<(Duration, Computer)> {
+        // The pool holds only the default shape.
+        let changes = Changes { disk: Some(255 * GIB), ..Changes::default() };
+        let new = NewComputer { name: NEW.into(), image: image.map(str::to_owned), changes };
+        self.time(self.client.call_with(Method::POST, &["computers"], &new)).await
+    }
+
+    pub async fn time_fork(&self, computer: &str) -> Result<Duration> {
+        let (path, fork) = (["computers", computer, "fork"], Fork { names: vec![NEW.into()] });
+        Ok(self.time(self.client.call_with::<Value>(Method::POST, &path, &fork)).await?.0)
+    }
+
+    /// Times `verb`, and then a wake.
+    pub async fn there_and_back(
+        &self,
+        computer: &str,
+        verb: &str,
+    ) -> Result<(Duration, (Duration, Computer))> {
+        let there =
+            self.time(self.client.call::<Value>(Method::POST, &["computers", computer, verb])).await?.0;
+        let back = self.time(self.client.call(Method::POST, &["computers", computer, "wake"])).await?;
+        self.first_output(computer).await.map(|()| (there, back))
+    }
+
+    pub async fn first_output(&self, computer: &str) -> Result<()> {
         let mut socket = self
             .client
             .start(computer, Command { argv: ECHO.map(str::to_owned).to_vec(), ..Command::default() })
@@ -279,16 +237,5 @@ impl Rig {
             true => Ok(String::from_utf8(ran.stdout)?),
             false => Err(Error::failed(String::from_utf8_lossy(&ran.stderr))),
         }
-    }
-
-    /// From starting the program to the first byte that it prints.
-    async fn cli(&self, args: &[&str]) -> Result<Duration> {
-        let started = Instant::now();
-        let mut child = roost(&self.home).args(args).spawn()?;
-        if let Some(stdout) = &mut child.stdout {
-            stdout.read_u8().await?;
-        }
-        let took = started.elapsed();
-        Ok(child.wait().await.map(|_| took)?)
     }
 }

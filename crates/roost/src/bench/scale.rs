@@ -2,17 +2,15 @@
 //!
 //! Making the crowd takes most of the time, so one pass takes the figures of all of these benchmarks.
 
-use std::time::Instant;
-
 use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::Method;
 use roost_api::computer::Changes;
-use roost_wire::{Context, Error, Result};
+use roost_wire::{Context, Result};
 use serde::de::IgnoredAny;
 use tokio::sync::OnceCell;
 
-use super::Sample;
 use super::rig::{KEPT, Rig, roost};
+use super::{Sample, ms, time_program};
 
 /// In the order of a round's figures.
 const NAMES: [&str; 4] = ["scale-list", "scale-list-page", "scale-create", "scale-wake"];
@@ -21,10 +19,6 @@ const MADE_AT_ONCE: usize = 4;
 
 /// Milliseconds.
 type Round = [f64; NAMES.len()];
-
-pub fn is_ours(name: &str) -> bool {
-    NAMES.contains(&name)
-}
 
 pub async fn sample(rig: &Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
     static PASS: OnceCell<[Vec<Round>; 2]> = OnceCell::const_new();
@@ -64,11 +58,7 @@ async fn measure(rig: &Rig, rounds: u32) -> Result<Vec<Round>> {
     let mut all = Vec::new();
     for _ in 0..=rounds {
         let page = rig.client.request(Method::GET, &["computers"])?.query(&[("limit", FEW)]);
-        let list = timed(rig, async {
-            let listed = roost(&rig.home).arg("ls").output().await?;
-            listed.status.success().then_some(()).ok_or_else(|| Error::failed("`roost ls` failed"))
-        });
-        let list = list.await?;
+        let list = timed(rig, time_program(roost(&rig.home).arg("ls"))).await?;
         let page = timed(rig, async { Ok(rig.client.send(page).await?.bytes().await?) }).await?;
         let create = timed(rig, rig.create("new", Changes::default())).await?;
         call(rig, Method::DELETE, &["new"]).await?;
@@ -79,7 +69,5 @@ async fn measure(rig: &Rig, rounds: u32) -> Result<Vec<Round>> {
 }
 
 async fn timed<T>(rig: &Rig, work: impl Future<Output = Result<T>>) -> Result<f64> {
-    rig.settle().await?;
-    let started = Instant::now();
-    work.await.map(|_| started.elapsed().as_secs_f64() * 1e3)
+    Ok(ms(rig.time(work).await?.0))
 }

@@ -6,6 +6,7 @@ mod volumes;
 
 use std::fs::{self, File};
 use std::io::Read;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
@@ -21,7 +22,7 @@ use serde_json::{Value, json};
 use self::mounts::Mounts;
 use super::{Backend, Launch, Link, Origin, Traits};
 use crate::folder::Folder;
-use crate::jail::{Ids, Jail, Program, Site, network};
+use crate::jail::{Ids, Jail, Program, Site};
 use crate::volumes::Volume;
 
 /// Without `--overlay2=none` written files would live in the checkpoint, not on the disk.
@@ -135,12 +136,8 @@ impl Backend for Gvisor {
 
     fn furnish(&self, launch: &Launch, site: &mut Site) -> Result<Program> {
         let (root, shape) = (&site.root, launch.blueprint.shape);
-        let (far, mounted) = std::thread::scope(|scope| {
-            let far = scope.spawn(network::veth);
-            let mounted = self.mounts.mount(root, launch, site.ids.first());
-            (far.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), mounted)
-        });
-        let (far, ()) = (far?, mounted?);
+        let far = site.far.as_ref().ok_or_else(|| Error::failed("a sandbox needs a veth"))?;
+        self.mounts.mount(root, launch, site.ids.first())?;
         // runsc's own check of this is turned off below, and it would strip the host of its addresses.
         if far.metadata()?.ino() == fs::metadata("/proc/self/ns/net")?.ino() {
             return Err(Error::failed("the sandbox's network namespace is the host's"));
@@ -155,11 +152,10 @@ impl Backend for Gvisor {
             spec["process"]["env"] = json!(["PATH=/usr/bin", "TMP_ON_DISK=1"]);
         }
         let ids = json!([{ "containerID": 0, "hostID": site.ids.first(), "size": Ids::COUNT }]);
-        let network = json!({ "type": "network", "path": format!("/proc/1/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&far)) });
+        let network = json!({ "type": "network", "path": format!("/proc/1/fd/{}", far.as_raw_fd()) });
         spec["linux"] =
             json!({ "namespaces": [network, { "type": "user" }], "uidMappings": ids, "gidMappings": ids });
         fs::write(root.folder("/bundle")?.join("config.json"), spec.to_string())?;
-        site.held.push(far.into());
 
         let argv = match launch.origin {
             Origin::Boot { .. } => runsc(&["run", "--detach", "--bundle=/bundle"]),

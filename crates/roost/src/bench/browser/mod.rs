@@ -43,10 +43,6 @@ impl Round {
     }
 }
 
-pub fn is_ours(name: &str) -> bool {
-    name.starts_with("browser-")
-}
-
 pub async fn sample(rig: &Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await?;
     let route = json!({ "url": format!("http://{}", listener.local_addr()?) });
@@ -55,6 +51,7 @@ pub async fn sample(rig: &Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
     rig.client
         .call_with::<Value>(Method::PUT, &["computers", KEPT, "tools"], &[SCHEDULER, "cloud_browser"])
         .await?;
+    rig.remove(COMPUTER).await;
     peers::create(rig).await?;
     tokio::select! {
         acquired = rig.output(KEPT, &["tools", SCHEDULER, "acquire", SITE]) => acquired?,
@@ -62,7 +59,8 @@ pub async fn sample(rig: &Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
     };
     let samples =
         if name == "browser-lease" { leases(rig, rounds).await? } else { actions(rig, name, rounds).await? };
-    rig.client.call::<Value>(Method::DELETE, &["computers", COMPUTER]).await.map(|_| samples)
+    rig.remove(COMPUTER).await;
+    Ok(samples)
 }
 
 /// Answers "always", for as long as it is awaited.
@@ -122,7 +120,7 @@ async fn actions(rig: &Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
         peers::open_agent_browser(rig, &address).await?;
     }
     let mut samples = Vec::new();
-    for _ in 0..=if is_size { 1 } else { rounds } {
+    for _ in 0..=rounds {
         settle(rig).await?;
         let (ours, mut theirs) = (Round::of_commands(rig, KEPT, &OURS).await?, Vec::new());
         settle(rig).await?;

@@ -11,9 +11,9 @@ use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdout};
 
-use super::super::find_program;
-use super::super::rig::{Rig, roost};
 use super::{HOST, Round};
+use crate::bench::rig::{Rig, roost};
+use crate::bench::{find_program, time_program};
 
 pub const COMPUTER: &str = "peers";
 const FOLDER: &str = "/home/user/peers";
@@ -42,13 +42,9 @@ pub fn check_installed() -> Result<()> {
 }
 
 async fn copy(rig: &Rig, from: &Path, name: &str) -> Result<()> {
-    let copied =
-        roost(&rig.home).arg("cp").arg(from).arg(format!("{COMPUTER}:{FOLDER}/{name}")).output().await?;
-    copied
-        .status
-        .success()
-        .then_some(())
-        .ok_or_else(|| Error::failed(String::from_utf8_lossy(&copied.stderr)))
+    time_program(roost(&rig.home).arg("cp").arg(from).arg(format!("{COMPUTER}:{FOLDER}/{name}")))
+        .await
+        .map(drop)
 }
 
 pub async fn create(rig: &Rig) -> Result<()> {

@@ -1,7 +1,5 @@
 //! The benchmarks that go through E2B's Python SDK, which `client.py` drives.
 
-mod podman;
-
 use std::process::Stdio;
 
 use roost_api::computer::{Backend, MIB};
@@ -9,8 +7,8 @@ use roost_wire::{Context, Error, Result};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{Child, ChildStdin, ChildStdout, Command};
 
-use self::podman::Podman;
 use super::Sample;
+use super::podman::Podman;
 use super::rig::Rig;
 
 const SMALL_FILES: f64 = 10_000.0;
@@ -20,10 +18,6 @@ os.chdir(tempfile.mkdtemp(dir='.'))
 for n in range(10_000):
     n % 100 or os.mkdir(str(n // 100))
     file = os.open(f'{n // 100}/{n}.txt', os.O_CREAT | os.O_WRONLY); os.write(file, b' ' * 1024); os.close(file)";
-
-pub fn is_ours(name: &str) -> bool {
-    name.starts_with("e2b-") || name == "desktop"
-}
 
 pub fn check_installed() -> Result<()> {
     let found = std::process::Command::new("python3").args(["-c", "import e2b, e2b_desktop"]).output();
@@ -48,15 +42,13 @@ impl Bench {
         let mut client = python.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn()?;
         let (tasks, answers) =
             client.stdin.take().zip(client.stdout.take()).ok_or_else(|| Error::failed("no pipes"))?;
-        let has_podman =
-            name.starts_with("e2b-create") && rig.backend == Backend::Gvisor && super::is_installed("podman");
-        let podman = if has_podman { Some(Podman::prepare(rig).await?) } else { None };
+        let podman = if name.starts_with("e2b-create") { Podman::prepare(rig).await? } else { None };
         Ok(Self { client, tasks, answers: BufReader::new(answers).lines(), podman })
     }
 
-    pub async fn end(Self { mut client, tasks, .. }: Self) -> Result<()> {
-        drop(tasks);
-        Ok(client.wait().await.map(drop)?)
+    pub async fn end(mut self) -> Result<()> {
+        drop(self.tasks);
+        Ok(self.client.wait().await.map(drop)?)
     }
 
     async fn seconds(&mut self, rig: &Rig, task: &str) -> Result<f64> {
@@ -81,7 +73,7 @@ impl Bench {
             "e2b-files-down" => "[ -e large ] || { head -c 1G /dev/zero >large; sync; }",
             _ => "",
         };
-        rig.bare.pipe(&["sh", "-c", peer_s_file], 0).await?;
+        rig.bare.pipe(&["sh", "-c", peer_s_file], []).await?;
         let ours = self.seconds(rig, name).await?;
         let peer = match (name, &self.podman) {
             ("e2b-create", Some(podman)) => Some(("podman run", podman.run(1).await?)),
@@ -90,16 +82,17 @@ impl Bench {
                 Some(("runsc exec", rig.bare.runsc(&["/bin/bash", "-lc", "/bin/echo hello"], false).await?))
             }
             ("e2b-files", _) => {
-                Some(("bare channel", rig.bare.pipe(&["dd", "of=large", "bs=256K"], 1024).await?))
+                let gib = std::iter::repeat_n(vec![1; MIB as usize].into(), 1024);
+                Some(("bare channel", rig.bare.pipe(&["dd", "of=large", "bs=256K"], gib).await?))
             }
             ("e2b-files-down", _) => {
-                Some(("bare channel", rig.bare.pipe(&["dd", "if=large", "bs=256K"], 0).await?))
+                Some(("bare channel", rig.bare.pipe(&["dd", "if=large", "bs=256K"], []).await?))
             }
             ("e2b-files-small", _) => {
-                Some(("the guest itself", rig.bare.pipe(&["python3", "-c", WRITE_SMALL], 0).await?))
+                Some(("the guest itself", rig.bare.pipe(&["python3", "-c", WRITE_SMALL], []).await?))
             }
             ("e2b-files-call", _) => {
-                Some(("bare command", rig.bare.pipe(&["cat", "/etc/hostname"], 0).await?))
+                Some(("bare command", rig.bare.pipe(&["cat", "/etc/hostname"], []).await?))
             }
             ("desktop", _) => Some((
                 "cold start",

@@ -56,7 +56,7 @@ enum Way {
 impl Bench {
     pub async fn start(rig: &Rig, name: &str) -> Result<Self> {
         let servers = Servers::start(&rig.home.0.join("peers"), name == "gateway-mitmproxy").await?;
-        let _ = rig.client.call::<Value>(Method::DELETE, &["computers", COMPUTER]).await;
+        rig.remove(COMPUTER).await;
         rig.create(COMPUTER, Changes { idle_seconds: Some(0), ..Changes::default() }).await?;
         let route = NewRoute {
             url: format!("https://127.0.0.1:{}", servers.upstream).parse()?,

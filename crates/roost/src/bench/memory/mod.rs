@@ -5,8 +5,7 @@ mod ready;
 mod search;
 
 use std::path::PathBuf;
-use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use reqwest::Method;
 use roost_memory::bucket::Minio;
@@ -14,7 +13,7 @@ use roost_memory::{NewStore, Status};
 use roost_wire::{Error, Result};
 
 use super::rig::{Rig, roost};
-use super::{Sample, find_program, is_installed};
+use super::{Sample, find_program, is_installed, time_program};
 
 /// The same notes, as git-remote-s3 keeps them.
 const PEER: &str = "s3://memories/peer";
@@ -26,10 +25,6 @@ const FOLDERS: [(&str, &str); 5] = [
     ("knowledge/decisions", "decision"),
 ];
 const VOCABULARY: f64 = 50_000.0;
-
-pub fn is_ours(name: &str) -> bool {
-    name.starts_with("memory-")
-}
 
 pub fn check_installed() -> Result<()> {
     match ["minio", "git-remote-s3"].into_iter().find(|program| !is_installed(program)) {
@@ -86,7 +81,7 @@ impl Stage {
         let store =
             NewStore { url: format!("s3://{}/roost", Minio::BUCKET), endpoint, role: None, merge: false };
         rig.client.call_with::<Status>(Method::PUT, &["memory", "store"], &store).await?;
-        timed(roost(&rig.home).args(["memory", "clone"]).arg(&clone)).await?;
+        time_program(roost(&rig.home).args(["memory", "clone"]).arg(&clone)).await?;
         Ok(Self { minio, clone, notes: 0 })
     }
 
@@ -117,16 +112,7 @@ impl Stage {
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
             .envs(self.minio.variables());
         git.args(["-c", "user.name=Bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]);
-        timed(git.args(args).current_dir(&self.clone)).await
-    }
-}
-
-async fn timed(command: &mut tokio::process::Command) -> Result<Duration> {
-    let started = Instant::now();
-    let ran = command.stdin(Stdio::null()).output().await?;
-    match ran.status.success() {
-        true => Ok(started.elapsed()),
-        false => Err(Error::failed(String::from_utf8_lossy(&ran.stderr))),
+        time_program(git.args(args).current_dir(&self.clone)).await
     }
 }
 

@@ -9,8 +9,8 @@ use roost_wire::{Error, Result};
 use serde::de::IgnoredAny;
 
 use super::{PEER, Stage, path};
-use crate::bench::Sample;
 use crate::bench::rig::Rig;
+use crate::bench::{Sample, ms};
 
 const NAME: &str = "remembering";
 /// The notes that change before each round. The prepared image lacks those of all rounds so far.
@@ -45,6 +45,5 @@ pub async fn round(rig: &Rig, stage: &Stage, round: usize) -> Result<Sample> {
     let clone = rig.home.0.join("peer");
     let theirs = stage.git(&["clone", "-q", PEER, &clone.to_string_lossy()]).await?;
     std::fs::remove_dir_all(clone)?;
-    let ms = |took: Duration| took.as_secs_f64() * 1e3;
     Ok(Sample { roost: ms(ours), peer: Some(("git-remote-s3", ms(theirs))) })
 }

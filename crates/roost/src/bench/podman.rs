@@ -4,11 +4,12 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use roost_api::computer::Backend;
 use roost_wire::{Context, Error, Result};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
-use crate::bench::rig::{KEPT, Rig, roost};
+use super::rig::{KEPT, Rig, roost};
 
 pub struct Podman {
     /// The path of its runtime folder may not be long.
@@ -17,7 +18,11 @@ pub struct Podman {
 }
 
 impl Podman {
-    pub async fn prepare(rig: &Rig) -> Result<Self> {
+    /// If it is installed, and the backend is one that it can use.
+    pub async fn prepare(rig: &Rig) -> Result<Option<Self>> {
+        if rig.backend != Backend::Gvisor || !super::is_installed("podman") {
+            return Ok(None);
+        }
         let podman = Self { folder: tempfile::tempdir_in("/var/tmp")?, runsc: rig.bare.runsc_path()? };
         let pack = "tar -chP /bin/echo $(ldd /bin/echo | grep -o '/[^ ]*')";
         let archive = podman.folder.path().join("image.tar");
@@ -25,14 +30,8 @@ impl Podman {
             &archive,
             roost(&rig.home).args(["exec", KEPT, "--", "sh", "-c", pack]).output().await?.stdout,
         )?;
-        let imported = podman.command().args(["import", "--quiet"]).arg(archive).arg("echo").output().await?;
-        if !imported.status.success() {
-            return Err(Error::failed(format_args!(
-                "podman failed: {}",
-                String::from_utf8_lossy(&imported.stderr)
-            )));
-        }
-        Ok(podman)
+        super::time_program(podman.command().args(["import", "--quiet"]).arg(archive).arg("echo")).await?;
+        Ok(Some(podman))
     }
 
     fn command(&self) -> Command {
