@@ -30,9 +30,13 @@ function turn(number) {
 async function conversationOf(turns, computer) {
   const { id } = await owner('POST', 'conversations', { name: `${turns} turns`, computer });
   const bodies = Array.from({ length: turns }, (_, number) => turn(number)).flat();
-  const rows = bodies.map((body, index) => `('${id}', ${index + 1}, unixepoch(), '${JSON.stringify(body)}')`);
-  const input = `.timeout 60000\nINSERT INTO entries (conversation_id, seq, at, body) VALUES ${rows.join()};`;
-  execFileSync('sqlite3', ['-bail', `${process.env.ROOST_HOME}/server/roost.db`], { input });
+  const now = Math.floor(Date.now() / 1000);
+  const rows = bodies.map((body, index) => `('${id}', ${index + 1}, ${now}, '${JSON.stringify(body)}')`);
+  const input = `INSERT INTO entries (conversation_id, seq, at, body) VALUES ${rows.join()};`;
+  const { PSQL, ROOST_DATABASE, ROOST_HOME } = process.env;
+  if (ROOST_DATABASE) execFileSync(PSQL, ['--no-psqlrc', '--set=ON_ERROR_STOP=1', ROOST_DATABASE], { input });
+  else
+    execFileSync('sqlite3', ['-bail', '-cmd', '.timeout 60000', `${ROOST_HOME}/server/roost.db`], { input });
   return id;
 }
 

@@ -38,8 +38,9 @@ story('the vault', async (step, browser) => {
     await phone.fill({ Password: ' spaces count ' });
     await inspect(phone, 'request');
     await phone.tap('Save');
-    await phone.sees('From the vault');
     await phone.stopsSeeing('An agent needs');
+    await phone.tap(/^Assistant/);
+    await phone.sees('From the vault');
     const { username, password } = await stored('power.example.org');
     assert.deepEqual([username, password], ['customer', ' spaces count ']);
     await page.goto(link);

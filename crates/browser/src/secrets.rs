@@ -109,7 +109,8 @@ impl Browser {
         let (browser, effect) = (self.clone(), question.effect);
         let click = move |turn: Turn| async move {
             let (at, news) = (turn.element(&reference)?, News::before(&turn));
-            let allow = |now: &Control| if now.is_only_filled_since(&judged) { Ok(()) } else { Err(changed()) };
+            let allow =
+                |now: &Control| if now.is_only_filled_since(&judged) { Ok(()) } else { Err(changed()) };
             turn.change_tab(at.document.tab, |tab| {
                 tab.approved = Some(effect).filter(|it| it.needs_consent())
             });

@@ -40,6 +40,14 @@ pub struct Machine {
     early_listeners: parking_lot::Mutex<Option<Vec<OwnedFd>>>,
 }
 
+/// How a new machine gets a snapshot's disk.
+#[derive(Clone, Copy)]
+pub enum Disk {
+    Copied,
+    /// From a snapshot that nothing else will use.
+    Taken,
+}
+
 impl Machine {
     pub async fn boot(
         host: &Arc<Host>,
@@ -84,12 +92,17 @@ impl Machine {
     }
 
     /// A new machine in an empty folder, from a snapshot that has a disk.
-    pub async fn copy_of(host: &Arc<Host>, source: &Snapshot, folder: &Folder) -> Result<Self> {
+    pub async fn copy_of(host: &Arc<Host>, source: &Snapshot, disk: Disk, folder: &Folder) -> Result<Self> {
         let (started, source, copy) = (Instant::now(), source.clone(), folder.clone());
         host.fault("copy-disk")?;
         let disk = blocking(move || {
             source.share(&copy.snapshot())?;
-            files::copy_sparse(&source.disk(), &copy.disk())
+            match disk {
+                Disk::Copied => files::copy_sparse(&source.disk(), &copy.disk()),
+                Disk::Taken => {
+                    Ok(fs::rename(source.disk(), copy.disk()).and_then(|()| File::open(copy.disk()))?)
+                }
+            }
         })
         .await?;
         let copied = Step::new("disk", started.elapsed());

@@ -20,6 +20,7 @@ use crate::computer::{GRACE, Handle, Order, Record, Source, Visit};
 use crate::fleet::Member;
 use crate::folder::Folder;
 use crate::host::Host;
+use crate::machine::Disk;
 use crate::pool::Pool;
 use crate::snapshot::Snapshot;
 use crate::template::{Templates, Wanted};
@@ -314,12 +315,13 @@ impl Node {
         let copy = Snapshot::at(scratch.scratch());
         let fork = async {
             source.order(Order::Copy(copy.clone())).await?;
-            self.host.check_space(crate::files::allocated(&copy.disk()) * new.len() as u64)?;
+            let (disk, copies) = if new.len() == 1 { (Disk::Taken, 0) } else { (Disk::Copied, new.len()) };
+            self.host.check_space(crate::files::allocated(&copy.disk()) * copies as u64)?;
             let Record { backend, spec, image, defaults, .. } = source.view().record;
             let mounts = source.folder.mounts()?;
             let start = async |new: Named| {
                 let record = Record::new(new, backend, spec.clone(), image.clone(), defaults.env.clone());
-                let computer = Handle::new(self, record, Source::Copy(copy.clone()))?;
+                let computer = Handle::new(self, record, Source::Copy(copy.clone(), disk))?;
                 self.start(computer.with_mounts(mounts.clone()).await?).await
             };
             let started: Vec<_> = stream::iter(new.clone()).map(start).buffered(AT_ONCE).collect().await;

@@ -14,7 +14,7 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use crate::folder::Folder;
 use crate::host::{Host, Plan};
-use crate::machine::Machine;
+use crate::machine::{Disk, Machine};
 use crate::snapshot::{Blueprint, Snapshot, processor};
 use crate::{blocking, disk, files};
 
@@ -120,10 +120,10 @@ impl Templates {
         if template.ready().is_ok() && template.disk().exists() {
             // One that hangs must not hold up the rest for long.
             let _turn = tokio::time::timeout(Duration::from_secs(10), self.restoring.acquire()).await;
-            return Machine::copy_of(&self.host, &template, folder).await;
+            return Machine::copy_of(&self.host, &template, Disk::Copied, folder).await;
         }
         self.known(&wanted.image).templates.lock().remove(&(wanted.backend, wanted.shape));
-        Machine::copy_of(&self.host, &self.booted(wanted).await??, folder).await
+        Machine::copy_of(&self.host, &self.booted(wanted).await??, Disk::Copied, folder).await
     }
 
     pub fn all(&self) -> Vec<Snapshot> {

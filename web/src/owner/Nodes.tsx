@@ -77,8 +77,7 @@ async function offerToken() {
     'Add a node',
     <>
       <p class="muted">
-        Run this there by {time(expires_at)}. Keep it secret: a node can read the computers that it
-        is given.
+        Run this there by {time(expires_at)}. Keep it secret: a node can read the computers that it is given.
       </p>
       <Copyable text={command} />
     </>,

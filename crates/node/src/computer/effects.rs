@@ -56,7 +56,9 @@ impl Driver {
     async fn create(&mut self) -> Result<()> {
         self.record.boot = Some(Boot::mint());
         let machine = match self.source.take().ok_or_else(|| Error::failed("nothing to create it from"))? {
-            Source::Copy(snapshot) => Machine::copy_of(&self.node.host, &snapshot, &self.folder).await?,
+            Source::Copy(snapshot, disk) => {
+                Machine::copy_of(&self.node.host, &snapshot, disk, &self.folder).await?
+            }
             Source::Disk(original) => return self.boot(Some(original)).await,
             Source::Template(wanted, pooled) => {
                 if let Some(pooled) = pooled {

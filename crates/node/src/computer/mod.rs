@@ -27,7 +27,7 @@ pub use self::state::State;
 use crate::bundles::{Gathered, Purpose};
 use crate::folder::Folder;
 use crate::jail::Jail;
-use crate::machine::Machine;
+use crate::machine::{Disk, Machine};
 use crate::service::Node;
 use crate::snapshot::Snapshot;
 use crate::template::Wanted;
@@ -39,7 +39,7 @@ pub const GRACE: Duration = Duration::from_secs(5);
 pub enum Source {
     /// With a machine from the pool, if there was one.
     Template(Box<Wanted>, Option<Box<Machine>>),
-    Copy(Snapshot),
+    Copy(Snapshot, Disk),
     /// A boot from a copy of this disk, or from an empty one.
     Disk(Option<PathBuf>),
 }

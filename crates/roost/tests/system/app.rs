@@ -56,6 +56,8 @@ pub fn browse(roost: &Roost, file: &str, env: &[(&str, &str)]) {
         .current_dir(web())
         .envs([("ROOST_URL", roost.owner("url")), ("ROOST_TOKEN", roost.owner("token"))])
         .env("ROOST_HOME", &roost.home)
+        .env("ROOST_DATABASE", roost.database.as_deref().unwrap_or_default())
+        .env("PSQL", roost_outside::loopback::program("psql"))
         .env("ROOST", PROGRAM)
         .env("GITHUB_TOKEN", TOKEN)
         .envs(env.to_owned());

@@ -4,6 +4,7 @@ use axum::extract::State;
 use roost_api::computer::State::{Asleep, Failed, Removing, Running, Sleeping, Starting, Stopped, Stopping};
 use roost_fleet::NodeState::{Away, Drained, Draining, Lost, Ready};
 use roost_telemetry::Reading;
+use tokio::runtime::Handle;
 
 use crate::http::Shared;
 use crate::http::extract::Answer;
@@ -30,6 +31,7 @@ pub async fn metrics(State(app): Shared, _: Admin) -> Answer<String> {
         Reading { name: "build_info", help: "The server's version", values: vec![(version, 1.0)] },
         Reading { name: "computers", help: "Computers in each state", values: states.map(count).into() },
         Reading::one("computers_memory_bytes", "What running computers take", census.memory() as f64),
+        Reading::one("tasks", "The server's tasks", Handle::current().metrics().num_alive_tasks() as f64),
         Reading::one("users", "Users, with the owner", app.db.users().await?.len() as f64),
         Reading::one(
             "conversations_working",

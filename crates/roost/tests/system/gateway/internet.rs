@@ -11,6 +11,7 @@ use rustix::mount::MountPropagationFlags;
 use serde_json::json;
 
 use super::{SECRET, describe_request};
+use crate::support::database::POSTGRES;
 use crate::support::{Ran, Roost, eventually, site};
 
 /// The host's own public address, and that of the only other machine.
@@ -36,6 +37,7 @@ fn run(script: &str) {
 fn enter_network(roost: &mut Roost) -> Arc<Mutex<Vec<String>>> {
     roost.configure("pool = 0\nhttps = { domain = 'roost.test', proxy = true }");
     roost.seed();
+    roost.database = roost.database.as_deref().map(|url| POSTGRES.by_socket(url));
     unshare(UnshareFlags::NEWNET | UnshareFlags::NEWNS | UnshareFlags::FS).unwrap();
     rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).unwrap();
     fs::write(roost.path("resolv.conf"), "nameserver 127.0.0.1\n").unwrap();

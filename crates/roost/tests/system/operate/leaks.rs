@@ -60,6 +60,12 @@ fn descendants(pid: u32) -> Vec<u32> {
     children.split_whitespace().flat_map(|child| descendants(child.parse().unwrap())).chain([pid]).collect()
 }
 
+fn tasks(roost: &Roost) -> u64 {
+    let metrics = answer(roost.owners_client().request("GET /metrics")).1;
+    let count = metrics.lines().find_map(|line| line.strip_prefix("roost_tasks "));
+    count.unwrap().parse::<f64>().unwrap() as u64
+}
+
 /// Each count, with how much it may grow.
 fn holdings(roost: &Roost) -> BTreeMap<String, (u64, u64)> {
     let (all, mut held, mut namespaces) = (descendants(roost.pid()), BTreeMap::new(), BTreeSet::new());
@@ -81,6 +87,7 @@ fn holdings(roost: &Roost) -> BTreeMap<String, (u64, u64)> {
         held.insert(format!("{role}'s descriptors"), (links("fd").count() as u64, DESCRIPTOR_SLACK));
         held.insert(format!("{role}'s KiB"), (memory, MEMORY_SLACK));
     }
+    held.insert("server's tasks".into(), (tasks(roost), DESCRIPTOR_SLACK));
     held.insert("processes".into(), (all.len() as u64, 0));
     held.insert("namespaces".into(), (namespaces.len() as u64, 0));
     held

@@ -37,6 +37,7 @@ impl<'a> Terminal<'a> {
         command.args(["--mount", "script", "-qefc", &script, "/dev/null"]).current_dir(roost.path(""));
         command.env_remove("ANTHROPIC_API_KEY").env_remove("OPENAI_API_KEY").env("SHELL", "/bin/sh");
         command.env("ROOST_HOME", &roost.home).envs(roost.env.clone());
+        command.env("ROOST_DATABASE", roost.database.as_deref().unwrap_or_default());
         command.stdin(Stdio::piped()).stdout(fs::File::create(roost.path("screen")).unwrap());
         Self { roost, session: Daemon(command.spawn().unwrap()), read: 0 }
     }
