@@ -11,8 +11,6 @@ use roost_wire::{Context, Error, Result};
 /// PostgreSQL refuses to run as root.
 const NOBODY: u32 = 65534;
 
-const SOCKETS: &str = "/tmp";
-
 pub struct Cluster {
     pub port: u16,
     folder: PathBuf,
@@ -48,7 +46,7 @@ impl Cluster {
         run("initdb", &[&["--username=roost", "--auth=trust", "--no-sync"][..], &locale].concat(), &folder)?;
         let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port();
         let settings = format!(
-            "port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = '{SOCKETS}'\nfsync = off\n\
+            "port = {port}\nlisten_addresses = '127.0.0.1'\nunix_socket_directories = ''\nfsync = off\n\
              max_connections = 300\nshared_buffers = 16MB\n"
         );
         std::fs::write(folder.join("postgresql.conf"), settings)?;
@@ -62,11 +60,6 @@ impl Cluster {
         let name = format!("test_{}", roost_wire::random_hex::<6>());
         self.psql(&url("postgres"), &format!("CREATE DATABASE {name}"))?;
         Ok(url(&name))
-    }
-
-    /// The same database, for a client in another network namespace.
-    pub fn by_socket(&self, url: &str) -> String {
-        format!("{url}?host={SOCKETS}")
     }
 
     pub fn psql(&self, url: &str, sql: &str) -> Result<String> {

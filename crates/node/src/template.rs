@@ -143,7 +143,7 @@ impl Templates {
     async fn find_or_build(&self, Wanted { backend: kind, image, shape }: &Wanted) -> Result<Template> {
         let backend = self.host.usable(*kind).await?;
         let plan = self.host.plan(&*backend, image.clone(), *shape).await?;
-        let template = Snapshot::at(self.folder(image.id.as_ref()).join(name(&plan.blueprint)?));
+        let template = Snapshot::at(self.folder(image.id.as_ref()).join(name(&image.stock, &plan.blueprint)?));
         if template.ready().is_err() || !template.disk().exists() {
             tracing::info!("saving a template of {} on {kind}", image.reference());
             let folder = Folder::create(&self.host.config.root)?;
@@ -212,7 +212,27 @@ impl Templates {
     }
 }
 
-/// A restored guest also depends on the host's processor, which may change between two boots.
-fn name(blueprint: &Blueprint) -> Result<String> {
-    Ok(files::short_digest(&serde_json::to_vec(&(blueprint, processor()))?))
+/// Stock images that start different programs may share a disk, as browsers and desktops do. A restored
+/// guest also depends on the host's processor, which may change between two boots.
+fn name(stock: &str, blueprint: &Blueprint) -> Result<String> {
+    Ok(files::short_digest(&serde_json::to_vec(&(stock, blueprint, processor()))?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::{Blueprint, Kind, Shape, name};
+
+    #[test]
+    fn images_that_share_a_disk_have_templates_of_their_own() {
+        let blueprint = Blueprint {
+            backend: Kind::Gvisor,
+            vmm: "runsc".into(),
+            kernel: None,
+            shape: Shape { cpus: 1, memory: 1 << 30, disk: 1 << 30 },
+            has_own_init: false,
+            disks: vec!["desktop".into()],
+            layers: Vec::new(),
+        };
+        assert_ne!(name("browser", &blueprint).ok(), name("desktop", &blueprint).ok());
+    }
 }

@@ -6,12 +6,12 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use roost_db::testing::Cluster;
 use roost_sys::namespace::{UnshareFlags, unshare};
 use rustix::mount::MountPropagationFlags;
 use serde_json::json;
 
 use super::{SECRET, describe_request};
-use crate::support::database::POSTGRES;
 use crate::support::{Ran, Roost, eventually, site};
 
 /// The host's own public address, and that of the only other machine.
@@ -37,12 +37,14 @@ fn run(script: &str) {
 fn enter_network(roost: &mut Roost) -> Arc<Mutex<Vec<String>>> {
     roost.configure("pool = 0\nhttps = { domain = 'roost.test', proxy = true }");
     roost.seed();
-    roost.database = roost.database.as_deref().map(|url| POSTGRES.by_socket(url));
     unshare(UnshareFlags::NEWNET | UnshareFlags::NEWNS | UnshareFlags::FS).unwrap();
     rustix::mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC).unwrap();
     fs::write(roost.path("resolv.conf"), "nameserver 127.0.0.1\n").unwrap();
     rustix::mount::mount_bind(roost.path("resolv.conf"), "/etc/resolv.conf").unwrap();
     run("ip link set lo up");
+    // The other tests' PostgreSQL is out of reach from here. This one ends with the process.
+    let start = |_| Box::leak(Box::new(Cluster::start().unwrap())).database().unwrap();
+    roost.database = roost.database.take().map(start);
     let (resolver, asked) = (UdpSocket::bind("127.0.0.1:53").unwrap(), Arc::<Mutex<Vec<String>>>::default());
     let log = Arc::clone(&asked);
     std::thread::spawn(move || {
