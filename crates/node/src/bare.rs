@@ -102,7 +102,7 @@ impl Bare {
             Command { argv: argv.iter().map(|&word| word.to_owned()).collect(), ..Command::default() };
         let process = roost_wire::random_hex::<8>();
         let attach = Attach { process, command: Some(command), from: None, skips_earlier: false };
-        let started = Instant::now();
+        let (_alert, started) = (self.machine()?.doze.alert(), Instant::now());
         let Stream { tx, mut rx } = self.machine()?.channel()?.request(&Request::Attach(attach)).await?;
         rx.reply::<Attached>().await?;
         let send = async {

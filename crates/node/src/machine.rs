@@ -14,6 +14,7 @@ use rustix::thread::ThreadNameSpaceType;
 use serde::de::DeserializeOwned;
 use tokio::net::unix::pipe;
 
+use crate::backend::gvisor::doze::Doze;
 use crate::backend::{Backend, Launch, Link, Origin};
 use crate::folder::Folder;
 use crate::host::{Host, Plan};
@@ -36,6 +37,7 @@ pub struct Machine {
     pub jail: Arc<Jail>,
     channel: Option<Arc<Channel>>,
     pub timeline: Vec<Step>,
+    pub doze: Doze,
     /// Opened before it started, and not yet the gateway's.
     early_listeners: parking_lot::Mutex<Option<Vec<OwnedFd>>>,
 }
@@ -117,7 +119,12 @@ impl Machine {
     pub async fn find(host: &Arc<Host>, folder: &Folder, blueprint: Blueprint) -> Result<Option<Self>> {
         let Some(jail) = Jail::find(folder.path()).map(Arc::new) else { return Ok(None) };
         let (backend, folder) = (host.backend(blueprint.backend).await?, folder.clone());
+        let doze = Doze::default();
+        if !backend.traits().is_vm {
+            doze.take_back(folder.path());
+        }
         Ok(Some(Self {
+            doze,
             host: Arc::clone(host),
             backend,
             folder,
@@ -179,6 +186,7 @@ impl Machine {
             jail,
             channel: None,
             timeline,
+            doze: Doze::default(),
             early_listeners: listeners.into(),
         };
         let start = async {
@@ -196,6 +204,9 @@ impl Machine {
         }
         machine.timeline.push(Step::new("vmm", jailed.elapsed()));
         machine.host.spares.refill_soon(is_vm);
+        if !is_vm {
+            machine.doze.start(machine.folder.path());
+        }
         Ok(machine)
     }
 
@@ -204,6 +215,7 @@ impl Machine {
         work: impl FnOnce(&dyn Backend, &Jail) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (backend, jail) = (Arc::clone(&self.backend), Arc::clone(&self.jail));
+        let _alert = self.doze.alert();
         blocking(move || work(&*backend, &jail)).await
     }
 
@@ -252,6 +264,7 @@ impl Machine {
     }
 
     pub async fn within<T>(&self, patience: Duration, answer: impl Future<Output = Result<T>>) -> Result<T> {
+        let _alert = self.doze.alert();
         let answer = tokio::time::timeout(patience, answer).await.map_err(|_| silent())?;
         // The guest's words may end up in a record, and are not trusted to be short.
         answer.map_err(|error| Error::failed(error.message.chars().take(600).collect::<String>()))

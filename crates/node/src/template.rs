@@ -143,7 +143,8 @@ impl Templates {
     async fn find_or_build(&self, Wanted { backend: kind, image, shape }: &Wanted) -> Result<Template> {
         let backend = self.host.usable(*kind).await?;
         let plan = self.host.plan(&*backend, image.clone(), *shape).await?;
-        let template = Snapshot::at(self.folder(image.id.as_ref()).join(name(&image.stock, &plan.blueprint)?));
+        let template =
+            Snapshot::at(self.folder(image.id.as_ref()).join(name(&image.stock, &plan.blueprint)?));
         if template.ready().is_err() || !template.disk().exists() {
             tracing::info!("saving a template of {} on {kind}", image.reference());
             let folder = Folder::create(&self.host.config.root)?;

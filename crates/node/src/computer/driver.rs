@@ -345,6 +345,7 @@ impl Driver {
         let running = self.machine.as_ref().filter(|_| self.record.state == State::Running);
         self.view.send_replace(View {
             channel: running.and_then(|machine| machine.channel().ok().cloned()),
+            doze: running.map(|machine| machine.doze.clone()).unwrap_or_default(),
             put_to_sleep_by_user: self.put_to_sleep_by_user,
             ..describe(&self.record, &self.folder, self.timeline.clone())
         });
@@ -356,7 +357,13 @@ fn describe(record: &Record, folder: &Folder, timeline: Vec<Step>) -> View {
     let Record { id, name, backend, spec, state, note, .. } = record.clone();
     let checkpoints = files::list(&folder.checkpoints());
     let computer = Computer { id, name, backend, state: state.shown(), spec, note, timeline, checkpoints };
-    View { record: record.clone(), computer, channel: None, put_to_sleep_by_user: false }
+    View {
+        record: record.clone(),
+        computer,
+        channel: None,
+        doze: Default::default(),
+        put_to_sleep_by_user: false,
+    }
 }
 
 /// Waits for a machine that should be there to end, or to lose its channel.

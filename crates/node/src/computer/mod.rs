@@ -24,6 +24,7 @@ use tokio_util::sync::CancellationToken;
 use self::driver::Driver;
 pub use self::record::Record;
 pub use self::state::State;
+use crate::backend::gvisor::doze::{Alert, Doze};
 use crate::bundles::{Gathered, Purpose};
 use crate::folder::Folder;
 use crate::jail::Jail;
@@ -85,6 +86,7 @@ pub struct View {
     pub record: Record,
     pub computer: Computer,
     channel: Option<Arc<Channel>>,
+    doze: Doze,
     put_to_sleep_by_user: bool,
 }
 
@@ -104,11 +106,14 @@ pub struct Visit {
 }
 
 /// Keeps the computer from being idle.
-pub struct InUse(watch::Sender<Usage>);
+pub struct InUse {
+    usage: watch::Sender<Usage>,
+    _alert: Alert,
+}
 
 impl Drop for InUse {
     fn drop(&mut self) {
-        self.0.send_modify(|usage| (usage.users, usage.last_ended) = (usage.users - 1, Instant::now()));
+        self.usage.send_modify(|usage| (usage.users, usage.last_ended) = (usage.users - 1, Instant::now()));
     }
 }
 
@@ -238,7 +243,7 @@ impl View {
     fn visit(&self, usage: &watch::Sender<Usage>) -> Option<Visit> {
         let (channel, boot) = (self.channel.clone()?, self.record.boot.as_ref()?.id.clone());
         usage.send_modify(|usage| (usage.users, usage.last_began) = (usage.users + 1, Instant::now()));
-        Some(Visit { channel, boot, in_use: InUse(usage.clone()) })
+        Some(Visit { channel, boot, in_use: InUse { usage: usage.clone(), _alert: self.doze.alert() } })
     }
 }
 

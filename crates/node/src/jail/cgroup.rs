@@ -119,12 +119,19 @@ impl Cgroup {
     /// Summed over its processes and their ended children, since version 1 may keep no count.
     pub fn cpu_ms(folder: &Path) -> u64 {
         const MS_PER_TICK: u64 = 10;
-        let ticks = |pid: &str| -> Option<u64> {
-            let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-            stat.rsplit_once(") ")?.1.split(' ').skip(11).take(4).map(|ticks| ticks.parse::<u64>().ok()).sum()
-        };
-        read(folder, "cgroup.procs").lines().filter_map(ticks).sum::<u64>() * MS_PER_TICK
+        let each = Self::processes(folder).into_iter().filter_map(|pid| ticks(&Path::new("/proc").join(pid)));
+        each.sum::<u64>() * MS_PER_TICK
     }
+
+    pub fn processes(folder: &Path) -> Vec<String> {
+        read(folder, "cgroup.procs").lines().map(str::to_owned).collect()
+    }
+}
+
+/// The processor time of a process and its ended children, from its folder in /proc.
+pub fn ticks(process: &Path) -> Option<u64> {
+    let stat = fs::read_to_string(process.join("stat")).ok()?;
+    stat.rsplit_once(") ")?.1.split(' ').skip(11).take(4).map(|ticks| ticks.parse::<u64>().ok()).sum()
 }
 
 fn read(folder: &Path, file: &str) -> String {

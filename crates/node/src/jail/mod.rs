@@ -25,7 +25,7 @@ use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::process::{Flock, FlockType, Pid, PidfdFlags, Signal, WaitId, WaitIdOptions};
 use rustix::thread::{LinkNameSpaceType, ThreadNameSpaceType as Namespaces};
 
-pub(crate) use self::cgroup::Cgroup;
+pub(crate) use self::cgroup::{Cgroup, ticks};
 pub(crate) use self::groundwork::{Groundwork, Spares};
 pub use self::ids::Ids;
 pub use self::root::Root;

@@ -4,7 +4,7 @@ use roost_wire::{Context, Error, Result};
 use serde::Deserialize;
 
 /// These names also stand for all that start with them, as does any other that is no benchmark's.
-const GROUPS: [&str; 9] = [
+const GROUPS: [&str; 8] = [
     "browser-action",
     "e2b-create",
     "e2b-files",
@@ -12,7 +12,6 @@ const GROUPS: [&str; 9] = [
     "memory-push",
     "memory-ready",
     "memory-search",
-    "placement",
     "workload",
 ];
 

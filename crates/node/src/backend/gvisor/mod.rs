@@ -1,6 +1,7 @@
 //! gVisor, for hosts without KVM. The workarounds here are for Debian's `runsc` 20240729.
 
 mod checkpoint;
+pub mod doze;
 pub(crate) mod mounts;
 mod volumes;
 

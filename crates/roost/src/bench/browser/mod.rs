@@ -122,7 +122,14 @@ async fn actions(rig: &Rig, name: &str, rounds: u32) -> Result<Vec<Sample>> {
     let mut samples = Vec::new();
     for _ in 0..=rounds {
         settle(rig).await?;
-        let (ours, mut theirs) = (Round::of_commands(rig, KEPT, &OURS).await?, Vec::new());
+        // Each peer meets the interface that is like its own.
+        let ours = match is_agent || is_size || name.ends_with("-cli") {
+            true => Round::of_commands(rig, KEPT, &OURS).await?,
+            false => {
+                Round::parse(&rig.output(KEPT, &["sudo", "python3", "-c", include_str!("mcp.py")]).await?)?
+            }
+        };
+        let mut theirs = Vec::new();
         settle(rig).await?;
         if let Some(playwright) = &mut playwright {
             theirs.push(("Playwright MCP", playwright.round().await?));
