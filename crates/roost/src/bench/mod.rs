@@ -58,38 +58,45 @@ pub async fn run(options: Options, output: Output) -> Result<()> {
     crate::service::raise_file_limit()?;
     let interrupted = crate::termination()?;
     let mut rig = Rig::start(options.backend).await?;
-    let measured = tokio::select! {
-        measured = measure(&mut rig, chosen, options.rounds) => Ok(measured),
-        () = interrupted => Err(Error::failed("interrupted")),
+    let (mut rows, mut failed) = (Vec::new(), Vec::new());
+    let measure_all = async {
+        for benchmark in chosen {
+            let name = benchmark.name.clone();
+            let (row, has_failed) = measure(&mut rig, benchmark, options.rounds).await;
+            rows.push(row);
+            failed.extend(has_failed.then_some(name));
+        }
     };
+    let ended =
+        tokio::select! { () = measure_all => Ok(()), () = interrupted => Err(Error::failed("interrupted")) };
     let stopped = rig.stop().await;
-    let (rows, failed) = measured?;
     output.show(&rows, |rows| report::describe(rows))?;
-    if failed.is_empty() { stopped } else { Err(Error::failed(format_args!("{} failed", failed.join(", ")))) }
+    if failed.is_empty() {
+        ended.and(stopped)
+    } else {
+        Err(Error::failed(format_args!("{} failed", failed.join(", "))))
+    }
 }
 
-/// One that lacks its peer, or fails, gets a row that says so. Those that failed are also named.
-async fn measure(rig: &mut Rig, chosen: Vec<Benchmark>, rounds: Option<u32>) -> (Vec<Row>, Vec<String>) {
-    let (machine, mut rows, mut failed) = (report::machine(rig.backend), Vec::new(), Vec::new());
-    for benchmark in chosen {
-        let Benchmark { name, family, .. } = &benchmark;
-        tracing::info!("timing {name}");
-        let samples = match check_installed(*family) {
-            Ok(()) => {
-                let rounds = rounds.or(benchmark.rounds).unwrap_or(ROUNDS);
-                sample(rig, *family, name, rounds).await.inspect_err(|_| failed.push(name.clone()))
-            }
-            Err(missing) => Err(missing),
-        };
-        // The first round builds templates and fills caches.
-        let mut row = Row::new(benchmark, samples.as_ref().map_or(&[], |all| &all[1..]), &machine);
-        row.missing = samples.err().map(|Error { message, hint, .. }| match hint {
-            Some(hint) => format!("{message}; {hint}"),
-            None => message,
-        });
-        rows.push(row);
-    }
-    (rows, failed)
+/// One that lacks its peer, or fails, gets a row that says so. Also returns whether it failed.
+async fn measure(rig: &mut Rig, benchmark: Benchmark, rounds: Option<u32>) -> (Row, bool) {
+    let (Benchmark { name, family, .. }, rounds) =
+        (&benchmark, rounds.or(benchmark.rounds).unwrap_or(ROUNDS));
+    tracing::info!("timing {name}");
+    let installed = check_installed(*family);
+    let samples = match &installed {
+        Ok(()) => sample(rig, *family, name, rounds).await,
+        Err(missing) => Err(missing.clone()),
+    };
+    let has_failed = installed.is_ok() && samples.is_err();
+    // The first round builds templates and fills caches.
+    let mut row =
+        Row::new(benchmark, samples.as_ref().map_or(&[], |all| &all[1..]), &report::machine(rig.backend));
+    row.missing = samples.err().map(|Error { message, hint, .. }| match hint {
+        Some(hint) => format!("{message}; {hint}"),
+        None => message,
+    });
+    (row, has_failed)
 }
 
 fn check_installed(family: Family) -> Result<()> {

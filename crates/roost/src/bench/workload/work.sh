@@ -10,7 +10,7 @@ cd
     python3 -m venv tools
     tools/bin/pip install --upgrade setuptools pytest
     tools/bin/pip install --no-build-isolation --editable ./source
-    tools/bin/pytest source/simplejson/tests
+    env -C source ../tools/bin/pytest simplejson/tests
 } >log 2>&1 || { cat log >&2 && exit 1; }
 rm -rf "$HOME"
 echo passed
