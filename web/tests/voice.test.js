@@ -54,6 +54,7 @@ story('speaking to the assistant', async (step, browser) => {
     assert.equal(await isListening(), false);
     await phone.submit('Done');
     await phone.sees('Noted.');
+    await page.getByRole('alert').last().waitFor({ state: 'detached' });
   });
 
   await step("a call gets the assistant's answer, and ends with its screen", async () => {
