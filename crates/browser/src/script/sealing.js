@@ -22,10 +22,9 @@ function isMasked(field) {
 /** A page may copy a secret into a new field. What an earlier page took may come back, as on going back. */
 function holdsCopy(field) {
   const { value } = field;
-  if (typeof value !== 'string' || !value) return false;
-  const isSecret = () => isMasked(field) || roost.fits(field, 'card_cvc') || roost.fits(field, 'card_number');
-  if (!agents.has(field) && isSecret()) return true;
-  return !agents.has(field) && secrets.values().some((it) => !SHORT.test(it) && value.includes(it));
+  if (typeof value !== 'string' || !value || agents.has(field)) return false;
+  if (isMasked(field) || roost.fits(field, 'card_cvc') || roost.fits(field, 'card_number')) return true;
+  return secrets.values().some((secret) => !SHORT.test(secret) && value.includes(secret));
 }
 
 Object.assign(roost, {

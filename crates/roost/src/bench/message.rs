@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
-use super::Sample;
 use super::rig::Rig;
+use super::{Sample, ms};
 
 /// Of the conversation and its computer.
 const NAME: &str = "message";
@@ -97,7 +97,7 @@ impl Bench {
             let Conversation { status, preview, .. } =
                 rig.client.call(Method::GET, &["conversations", NAME]).await?;
             match (status, &arrival) {
-                (Status::Done, Ok(Some(arrived))) => return Ok((*arrived - started).as_secs_f64() * 1e3),
+                (Status::Done, Ok(Some(arrived))) => return Ok(ms(*arrived - started)),
                 (Status::Working, Ok(_)) => tokio::time::sleep(Duration::from_millis(50)).await,
                 _ => return Err(Error::failed(format_args!("the turn did not go through: {preview}"))),
             }
