@@ -54,7 +54,7 @@ impl Tool {
         match child.wait()?.code() {
             Some(0) => Ok(()),
             Some(127) if tail.len() == 1 => Err(Error::failed(format_args!("{name} is not installed"))
-                .hint("docs/install.md lists the packages that roost needs")),
+                .hint("docs/getting-started/install.md lists the packages that roost needs")),
             _ => Err(Error::failed(format_args!("{name} failed:\n  {}", Vec::from(tail).join("\n  ")))),
         }
     }

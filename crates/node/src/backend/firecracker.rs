@@ -33,7 +33,7 @@ pub struct Firecracker {
 impl Firecracker {
     /// Takes the program from `ROOST_FIRECRACKER` or `PATH`, and the jailer from beside it.
     pub fn find() -> Result<Self> {
-        let hint = "put its makers' release binary on PATH, or name it in ROOST_FIRECRACKER; docs/install.md says how";
+        let hint = "put its makers' release binary on PATH, or name it in ROOST_FIRECRACKER; docs/getting-started/install.md says how";
         let on_path = || {
             std::env::split_paths(&std::env::var_os("PATH")?)
                 .map(|at| at.join("firecracker"))

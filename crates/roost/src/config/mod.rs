@@ -76,7 +76,7 @@ impl OtherAgent {
             }
             _ => return Ok(()),
         };
-        Err(Error::invalid(format_args!("the agent {name} {cause}")).hint("see docs/agents.md"))
+        Err(Error::invalid(format_args!("the agent {name} {cause}")).hint("see docs/agents/coding-agents.md"))
     }
 }
 

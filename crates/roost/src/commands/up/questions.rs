@@ -45,7 +45,7 @@ fn ask_address(listen: SocketAddr) -> Result<Settings> {
         }
         4 => {
             eprintln!("Have it forward the domain, and *.DOMAIN for previews, to http://{listen}, with");
-            eprintln!("WebSockets and the Host header unchanged. docs/phone.md has an example.");
+            eprintln!("WebSockets and the Host header unchanged. docs/phone/setup.md has an example.");
             Settings { domain: domain()?, proxy: true, ..none }
         }
         _ => Settings { local: true, ..none },

@@ -171,7 +171,7 @@ fn nginx_works_as_the_docs_set_it_up() {
     let authority = certify(&roost, &["roost.test", "*.roost.test"]);
     roost.configure(&format!("pool = 0\n[https]\ndomain = 'roost.test:{port}'\nproxy = true"));
     roost.up();
-    let docs = include_str!("../../../../../docs/phone.md");
+    let docs = include_str!("../../../../../docs/phone/setup.md");
     let site = docs.split("```nginx").nth(1).unwrap().split("```").next().unwrap();
     let site = site
         .replace("listen 443", &format!("listen 127.0.0.1:{port}"))
