@@ -69,8 +69,9 @@ async fn check_database(home: &Home, options: &Options) -> Result<bool> {
     let place = postgres(options.database.clone());
     match dump::check_empty(&place).await {
         Ok(()) if has_own => Ok(true),
-        Ok(()) => Err(Error::not_found(format_args!("{} has no database in SQLite", home.0.display()))
-            .hint("if it uses PostgreSQL already, give that database; if it is new, see docs/operations/fleet.md")),
+        Ok(()) => Err(Error::not_found(format_args!("{} has no database in SQLite", home.0.display())).hint(
+            "if it uses PostgreSQL already, give that database; if it is new, see docs/operations/fleet.md",
+        )),
         Err(filled) if filled.kind == Kind::Conflict && server.join(DATABASE_ELSEWHERE).exists() => {
             check_home(&place, &home.secrets()?.sealing_key).await.map(|()| false)
         }
