@@ -24,6 +24,8 @@ pub struct Plan {
     pub lock: RawFd,
     /// In a fleet, the jail ends with this [`lease`].
     pub lease: Option<RawFd>,
+    /// A pipe on which a byte must come before the program is started. If it closes first, the jail ends.
+    pub gate: Option<RawFd>,
     /// The files through which to join cgroups.
     pub cgroups: Vec<RawFd>,
     /// Kept open, and away from the program.

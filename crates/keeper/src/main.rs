@@ -30,7 +30,6 @@ fn keep() -> Result<()> {
     let lock = inherit(plan.lock)?;
     rustix::fs::fcntl_lock(&lock, FlockOperation::NonBlockingLockExclusive).context("the jail is taken")?;
     let _held = plan.held.into_iter().map(inherit).collect::<io::Result<Vec<_>>>()?;
-    rustix::process::setsid()?;
     for cgroup in plan.cgroups {
         File::from(inherit(cgroup)?).write_all(b"0").context("cannot join a cgroup")?;
     }
@@ -56,6 +55,9 @@ fn keep() -> Result<()> {
         })?;
     }
 
+    if let Some(gate) = plan.gate {
+        File::from(inherit(gate)?).read_exact(&mut [0]).context("it was never started")?;
+    }
     let (mut console, writer) = io::pipe()?;
     let mut command = Command::new(&plan.argv[0]);
     command.args(&plan.argv[1..]).stderr(writer.try_clone()?);

@@ -15,6 +15,7 @@ use crate::backend::gvisor;
 use crate::folder::Folder;
 use crate::host::Host;
 use crate::jail::Cgroup;
+use crate::launch::Staged;
 use crate::machine::Machine;
 use crate::template::{Templates, Wanted};
 use crate::{Config, blocking};
@@ -61,7 +62,7 @@ impl Bare {
 
     pub async fn restore(&mut self) -> Result<Duration> {
         tokio::time::sleep(Self::REST).await;
-        self.keep(Machine::restore(&self.host, &self.folder).await?).await
+        self.keep(Staged::restore(&self.host, &self.folder).await?.start().await?).await
     }
 
     pub async fn boot(&mut self) -> Result<Duration> {
@@ -70,10 +71,7 @@ impl Bare {
         let backend = self.host.backend(self.wanted.backend).await?;
         let plan = self.host.plan(&*backend, self.wanted.image.clone(), self.wanted.shape).await?;
         tokio::time::sleep(Self::REST).await;
-        self.keep(
-            Machine::boot(&self.host, backend, &self.folder, plan, self.host.config.boot_deadline).await?,
-        )
-        .await
+        self.keep(Staged::boot(&self.host, backend, &self.folder, plan).await?.start().await?).await
     }
 
     /// Saves, resumes, and restores a second machine from the save.

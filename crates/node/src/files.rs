@@ -2,11 +2,12 @@
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
+use std::num::NonZero;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use roost_wire::{Context, Result};
-use rustix::fs::{OFlags, SeekFrom};
+use rustix::fs::{Advice, OFlags, SeekFrom};
 use rustix::io::Errno;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -56,7 +57,7 @@ pub fn fingerprint(path: &Path) -> Result<String> {
 }
 
 pub fn short_digest(bytes: &[u8]) -> String {
-    hex::encode(&aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes).as_ref()[..8])
+    format!("{:.16}", roost_wire::sha256(bytes))
 }
 
 /// Removes a file or a folder, if it is there.
@@ -104,21 +105,73 @@ pub fn copy_sparse(from: &Path, to: &Path) -> Result<File> {
             return Ok(copy);
         }
         copy.set_len(source.metadata()?.len())?;
-        let mut end = 0;
-        loop {
-            let mut start = match rustix::fs::seek(&source, SeekFrom::Data(end)) {
-                Err(Errno::NXIO) => return Ok(copy),
-                found => found?,
-            };
-            end = rustix::fs::seek(&source, SeekFrom::Hole(start))?;
+        for_each_extent(&source, |mut start, end| {
             while start < end {
                 let (mut at, length) = (start, (end - start) as usize);
                 if rustix::fs::copy_file_range(&source, Some(&mut start), &copy, Some(&mut at), length)? == 0
                 {
-                    return Err(io::Error::from(ErrorKind::UnexpectedEof).into());
+                    return Err(ErrorKind::UnexpectedEof.into());
                 }
             }
-        }
+            Ok(())
+        })?;
+        Ok(copy)
     };
     copy().context(format_args!("cannot copy {}", from.display()))
+}
+
+/// Has the host read into its cache all that a file holds, and none of its holes.
+pub fn read_ahead(file: &File) -> io::Result<()> {
+    /// The kernel reads no more than the device's read-ahead for one call, and this is the usual one.
+    const STEP: usize = 128 << 10;
+    for_each_extent(file, |start, end| {
+        let advise = |at: u64| {
+            rustix::fs::fadvise(file, at, NonZero::new((end - at).min(STEP as u64)), Advice::WillNeed)
+        };
+        Ok((start..end).step_by(STEP).try_for_each(advise)?)
+    })
+}
+
+/// Gives `work` the start and the end of each part that is not a hole.
+fn for_each_extent(file: &File, mut work: impl FnMut(u64, u64) -> io::Result<()>) -> io::Result<()> {
+    let mut end = 0;
+    loop {
+        let start = match rustix::fs::seek(file, SeekFrom::Data(end)) {
+            Err(Errno::NXIO) => return Ok(()),
+            found => found?,
+        };
+        end = rustix::fs::seek(file, SeekFrom::Hole(start))?;
+        work(start, end)?;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::FileExt;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn reading_ahead_caches_the_data_and_no_hole() -> Result<()> {
+        // /tmp may be in memory.
+        let saved = tempfile::NamedTempFile::new_in("/var/tmp")?;
+        let (file, data) = (saved.as_file(), vec![1; 4 << 20]);
+        [0, 1 << 30].into_iter().try_for_each(|at| file.write_all_at(&data, at))?;
+        file.sync_all()?;
+        let cached = || -> Result<usize> {
+            let said = Command::new("fincore").args(["-bno", "RES"]).arg(saved.path()).output()?.stdout;
+            String::from_utf8(said)?.trim().parse().context("fincore")
+        };
+        rustix::fs::fadvise(file, 0, None, Advice::DontNeed)?;
+        assert_eq!(cached()?, 0);
+        read_ahead(file)?;
+        let has_arrived = |_: &u32| {
+            std::thread::sleep(std::time::Duration::from_millis(20));
+            cached().is_ok_and(|bytes| bytes >= 2 * data.len())
+        };
+        assert!((0..3000).find(has_arrived).is_some());
+        assert_eq!(cached()?, 2 * data.len());
+        Ok(())
+    }
 }

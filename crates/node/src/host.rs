@@ -21,8 +21,8 @@ use tokio::sync::{Mutex, RwLock};
 use crate::backend::{Backend, Firecracker, Gvisor, Qemu};
 use crate::folder::Folder;
 use crate::jail::Spares;
+use crate::launch::Staged;
 use crate::lease::Lease;
-use crate::machine::Machine;
 use crate::shelf::{Shelf, stock_of};
 use crate::snapshot::{Blueprint, host_boot};
 use crate::volumes::Volumes;
@@ -179,10 +179,8 @@ impl Host {
         let boot = async {
             let (path, size) = (folder.disk(), plan.blueprint.shape.disk);
             blocking(move || disk::create(&path, size, 0)).await?;
-            Machine::boot(self, Arc::clone(backend), &folder, plan, deadline)
-                .await?
-                .warm_up(Default::default())
-                .await
+            let staged = Staged::boot(self, Arc::clone(backend), &folder, plan).await?;
+            staged.start_within(deadline).await?.warm_up(Default::default()).await
         };
         let outcome = boot.await;
         blocking(move || folder.delete()).await?;

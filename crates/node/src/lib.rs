@@ -17,8 +17,10 @@ mod folders;
 mod host;
 mod housekeeping;
 pub mod jail;
+mod launch;
 mod lease;
 mod machine;
+mod making;
 mod pool;
 mod pressure;
 mod reserve;
@@ -41,6 +43,10 @@ use roost_wire::Result;
 
 pub use crate::bare::Bare;
 pub use crate::service::Node;
+
+/// How long work that nobody waits for is put off after a start, so that the new computer gets the processors
+/// for its first command.
+const HEAD_START: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
 pub struct Config {

@@ -1,6 +1,6 @@
 //! A running guest: its jail, its backend and its control channel. It knows nothing of computers.
 
-use std::fs::{self, File};
+use std::fs;
 use std::os::fd::{AsFd, OwnedFd};
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
@@ -14,12 +14,10 @@ use rustix::thread::ThreadNameSpaceType;
 use serde::de::DeserializeOwned;
 use tokio::net::unix::pipe;
 
-use crate::backend::gvisor::doze::Doze;
-use crate::backend::{Backend, Launch, Link, Origin};
+use crate::backend::{Backend, Doze, Link};
 use crate::folder::Folder;
-use crate::host::{Host, Plan};
+use crate::host::Host;
 use crate::jail::{Jail, network};
-use crate::lease::Lease;
 use crate::snapshot::{Blueprint, Snapshot};
 use crate::{blocking, disk, files};
 
@@ -31,7 +29,7 @@ const GREETING: Duration = Duration::from_secs(3);
 
 pub struct Machine {
     pub host: Arc<Host>,
-    backend: Arc<dyn Backend>,
+    pub backend: Arc<dyn Backend>,
     pub folder: Folder,
     pub blueprint: Blueprint,
     pub jail: Arc<Jail>,
@@ -39,175 +37,35 @@ pub struct Machine {
     pub timeline: Vec<Step>,
     pub doze: Doze,
     /// Opened before it started, and not yet the gateway's.
-    early_listeners: parking_lot::Mutex<Option<Vec<OwnedFd>>>,
-}
-
-/// How a new machine gets a snapshot's disk.
-#[derive(Clone, Copy)]
-pub enum Disk {
-    Copied,
-    /// From a snapshot that nothing else will use.
-    Taken,
+    pub early_listeners: parking_lot::Mutex<Option<Vec<OwnedFd>>>,
 }
 
 impl Machine {
-    pub async fn boot(
-        host: &Arc<Host>,
-        backend: Arc<dyn Backend>,
-        folder: &Folder,
-        plan: Plan,
-        patience: Duration,
-    ) -> Result<Self> {
-        files::remove(folder.snapshot().path())?;
-        let kernel_args = host.config.kernel_args.clone();
-        let origin = Origin::Boot {
-            kernel: plan.kernel,
-            kernel_args,
-            is_builder: plan.is_builder,
-            is_computer: plan.is_computer,
-        };
-        Self::launch(host, backend, folder, plan.blueprint, origin, patience).await
-    }
-
-    /// Resumes the folder's snapshot, which must have been taken over the folder's disk as it is.
-    pub async fn restore(host: &Arc<Host>, folder: &Folder) -> Result<Self> {
-        let snapshot = folder.snapshot();
-        let blueprint = blocking(move || snapshot.ready()).await?;
-        let backend = host.backend(blueprint.backend).await?;
-        if backend.version() != blueprint.vmm {
-            return Err(Error::failed(format_args!(
-                "it was saved by {}, which is now {}",
-                blueprint.vmm,
-                backend.version()
-            )));
-        }
-        let machine =
-            Self::launch(host, backend, folder, blueprint, Origin::Restore, host.config.boot_deadline)
-                .await?;
-        if !machine.backend.traits().maps_snapshot {
-            // Moved aside first: freeing its blocks is slow, and the name may soon be used again.
-            let spent = folder.scratch();
-            fs::rename(folder.snapshot().path(), &spent)?;
-            tokio::task::spawn_blocking(move || files::remove(&spent));
-        }
-        Ok(machine)
-    }
-
-    /// A new machine in an empty folder, from a snapshot that has a disk.
-    pub async fn copy_of(host: &Arc<Host>, source: &Snapshot, disk: Disk, folder: &Folder) -> Result<Self> {
-        let (started, source, copy) = (Instant::now(), source.clone(), folder.clone());
-        host.fault("copy-disk")?;
-        let disk = blocking(move || {
-            source.share(&copy.snapshot())?;
-            match disk {
-                Disk::Copied => files::copy_sparse(&source.disk(), &copy.disk()),
-                Disk::Taken => {
-                    Ok(fs::rename(source.disk(), copy.disk()).and_then(|()| File::open(copy.disk()))?)
-                }
-            }
-        })
-        .await?;
-        let copied = Step::new("disk", started.elapsed());
-        let (machine, synced) =
-            tokio::join!(Self::restore(host, folder), blocking(move || Ok(disk.sync_all()?)));
-        let mut machine = synced.and(machine)?;
-        machine.timeline.insert(0, copied);
-        Ok(machine)
-    }
-
-    /// Takes back what an earlier node left running. It has no channel until it is resumed.
-    pub async fn find(host: &Arc<Host>, folder: &Folder, blueprint: Blueprint) -> Result<Option<Self>> {
-        let Some(jail) = Jail::find(folder.path()).map(Arc::new) else { return Ok(None) };
-        let (backend, folder) = (host.backend(blueprint.backend).await?, folder.clone());
-        let doze = Doze::default();
-        if !backend.traits().is_vm {
-            doze.take_back(folder.path());
-        }
-        Ok(Some(Self {
-            doze,
-            host: Arc::clone(host),
-            backend,
-            folder,
-            blueprint,
-            jail,
-            channel: None,
-            timeline: Vec::new(),
-            early_listeners: Default::default(),
-        }))
-    }
-
-    async fn launch(
+    pub fn new(
         host: &Arc<Host>,
         backend: Arc<dyn Backend>,
         folder: &Folder,
         blueprint: Blueprint,
-        origin: Origin,
-        patience: Duration,
-    ) -> Result<Self> {
-        let (started, keeper) = (Instant::now(), host.platform.path("keeper"));
-        let disks = blueprint.disks.iter().map(|id| host.disk_path(id)).collect();
-        let deadline = started + patience;
-        let launch = Arc::new(Launch {
-            folder: folder.clone(),
-            blueprint: blueprint.clone(),
-            disks,
-            volumes: host.volumes.clone(),
-            layers: blueprint.layers.iter().map(|id| host.shelf.layer(id)).collect(),
-            origin,
-            deadline,
-        });
-        host.fault("start-jail")?;
-        let needs_lease = !matches!(launch.origin, Origin::Boot { is_computer: false, .. });
-        let lease = host.lease.as_ref().filter(|_| needs_lease).map(Lease::for_keeper).transpose()?;
-        let (furnisher, launched) = (Arc::clone(&backend), Arc::clone(&launch));
-        let turn = Arc::clone(&host.starts).read_owned().await;
-        let (spares, is_vm) = (host.spares.clone(), backend.traits().is_vm);
-        let (jail, listeners) = blocking(move || {
-            let _turn = turn;
-            let folder = &launched.folder;
-            folder.evict()?;
-            fs::create_dir(folder.outbox())?;
-            let console = File::options().create(true).append(true).open(folder.console())?;
-            let (mut groundwork, shape) = (spares.take(is_vm)?, launched.blueprint.shape);
-            // What is nobody's computer may never go online, and its connections are better refused than kept waiting.
-            let listeners = Some(std::mem::take(&mut groundwork.listeners)).filter(|_| needs_lease);
-            let furnish = |site: &mut _| furnisher.furnish(&launched, site);
-            Ok((Jail::start(folder.path(), &keeper, console, shape, lease, groundwork, furnish)?, listeners))
-        })
-        .await?;
-
-        let (jailed, timeline) = (Instant::now(), vec![Step::new("jail", started.elapsed())]);
-        let (host, folder, jail) = (Arc::clone(host), folder.clone(), Arc::new(jail));
-        let mut machine = Self {
-            host,
+        jail: Jail,
+    ) -> Self {
+        Self {
+            host: Arc::clone(host),
             backend,
-            folder,
+            folder: folder.clone(),
             blueprint,
-            jail,
+            jail: Arc::new(jail),
             channel: None,
-            timeline,
+            timeline: Vec::new(),
             doze: Doze::default(),
-            early_listeners: listeners.into(),
-        };
-        let start = async {
-            machine.host.fault("start-guest")?;
-            let is_restore = matches!(launch.origin, Origin::Restore);
-            machine.on_backend(move |backend, jail| backend.start(&launch, jail)).await?;
-            if is_restore { machine.reconnect(deadline).await } else { machine.connect(deadline).await }
-        };
-        if let Err(error) = start.await {
-            let exited = machine.on_backend(|_, jail| Ok(jail.ends_within(1))).await?;
-            machine.halt().await?;
-            let said = machine.folder.last_words();
-            let cause = if exited { "the guest ended while starting".to_owned() } else { error.message };
-            return Err(Error::failed(if said.is_empty() { cause } else { format!("{cause}: {said}") }));
+            early_listeners: Default::default(),
         }
-        machine.timeline.push(Step::new("vmm", jailed.elapsed()));
-        machine.host.spares.refill_soon(is_vm);
-        if !is_vm {
-            machine.doze.start(machine.folder.path());
-        }
-        Ok(machine)
+    }
+
+    /// Takes back what an earlier node left running. It has no channel until it is resumed.
+    pub async fn find(host: &Arc<Host>, folder: &Folder, blueprint: Blueprint) -> Result<Option<Self>> {
+        let Some(jail) = Jail::find(folder.path()) else { return Ok(None) };
+        let backend = host.backend(blueprint.backend).await?;
+        Ok(Some(Self { doze: backend.doze(folder), ..Self::new(host, backend, folder, blueprint, jail) }))
     }
 
     pub async fn on_backend<T: Send + 'static>(
@@ -221,7 +79,7 @@ impl Machine {
 
     /// QEMU's serial port can bring the greeting before the news that a host is there. The guest
     /// then takes the port for ended, and drops its answer. So a silent one is greeted again.
-    async fn reconnect(&mut self, deadline: Instant) -> Result<()> {
+    pub async fn reconnect(&mut self, deadline: Instant) -> Result<()> {
         let mut patience = GREETING;
         while self.backend.kind() == computer::Backend::Qemu {
             match tokio::time::timeout(patience, self.connect(deadline)).await {
@@ -232,7 +90,7 @@ impl Machine {
         self.connect(deadline).await
     }
 
-    async fn connect(&mut self, deadline: Instant) -> Result<()> {
+    pub async fn connect(&mut self, deadline: Instant) -> Result<()> {
         self.channel = None;
         let connect = async {
             match self.on_backend(move |backend, jail| backend.connect(jail, deadline)).await? {

@@ -1,13 +1,13 @@
 //! The node as its server sees it: the table of computers, and the answer to each request.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use roost_api::computer::{Backend, Changes, Computer};
-use roost_api::node::{Action, Info, Named, Reach, Request};
+use roost_api::node::{Action, Info, Reach, Request};
 
 use roost_wire::channel::{self, Stream};
 
@@ -16,12 +16,11 @@ use tokio::net::{UnixDatagram, UnixStream};
 use tokio::sync::{RwLock, broadcast};
 use tokio_util::sync::CancellationToken;
 
-use crate::computer::{GRACE, Handle, Order, Record, Source, Visit};
+use crate::computer::{GRACE, Handle, Order, Record, Visit};
 use crate::fleet::Member;
 use crate::folder::Folder;
 use crate::host::Host;
-use crate::machine::Disk;
-use crate::pool::Pool;
+use crate::pool::{Pool, Readiness};
 use crate::snapshot::Snapshot;
 use crate::template::{Templates, Wanted};
 use crate::{Config, blocking};
@@ -104,7 +103,7 @@ impl Node {
             .map_or(vec![Backend::Firecracker, Backend::Gvisor, Backend::Qemu], |only| vec![only])
         {
             let (wanted, _) = self.choose(backend, image.clone(), &Changes::default())?;
-            let pool = Pool::new(Wanted { backend, ..wanted }, config.pool_size);
+            let pool = Pool::new(Wanted { backend, ..wanted }, Readiness::Running, config.pool_size);
             let proof = async {
                 self.templates.get(&pool.wanted).await??;
                 if config.pool_size > 0 && self.has_room() { pool.add(&self.templates).await } else { Ok(()) }
@@ -228,8 +227,9 @@ impl Node {
                 tx.reply(Ok(None::<Computer>)).await;
             }
             Request::Describe { ids } => {
-                let known = ids.iter().filter_map(|id| self.computers.lock().get(id).cloned());
-                tx.reply(Ok(known.map(|computer| computer.shown()).collect::<Vec<_>>())).await;
+                let known: Vec<_> =
+                    ids.iter().filter_map(|id| self.computers.lock().get(id).map(Handle::listed)).collect();
+                tx.reply(Ok(known.iter().map(|json| &**json).collect::<Vec<_>>())).await;
             }
             Request::Export { only } => tx.reply(Box::pin(self.export(&only, tx)).await).await,
             Request::Fleet(order) => Box::pin(self.answer_fleet(order, stream)).await,
@@ -278,65 +278,6 @@ impl Node {
             pooled: pool.count() + reserves.iter().map(|reserve| reserve.count()).sum::<usize>(),
             pool_size: config.pool_size + reserves.len(),
         })
-    }
-
-    async fn create(
-        self: &Arc<Self>,
-        new: Named,
-        image: Option<String>,
-        changes: Changes,
-        env: BTreeMap<String, String>,
-        volumes: Vec<roost_wire::volume::Mount>,
-    ) -> Result<Computer> {
-        let (pool, config) = (self.check_open()?, &self.host.config);
-        let reference = image.as_ref().unwrap_or(&config.defaults.image);
-        let (wanted, mut spec) =
-            self.choose(pool.wanted.backend, self.host.shelf.find(reference)?, &changes)?;
-        spec.image = reference.split('@').next().unwrap_or_default().to_owned();
-        self.host.check_space(
-            self.host.shelf.saved(&wanted.image).map_or(0, |saved| crate::files::allocated(&saved.disk())),
-        )?;
-        let pooled =
-            if wanted == pool.wanted { pool.take() } else { self.take_reserved(&wanted) }.map(Box::new);
-        let record = Record::new(new, wanted.backend, spec, wanted.image.clone(), env);
-        let computer = Handle::new(self, record, Source::Template(Box::new(wanted), pooled))?;
-        self.start(computer.with_mounts(volumes).await?).await
-    }
-
-    pub(crate) async fn start(&self, computer: Handle) -> Result<Computer> {
-        self.computers.lock().insert(computer.view().record.id, computer.clone());
-        computer.order(Order::Wake).await?;
-        Ok(computer.view().computer)
-    }
-
-    async fn fork(self: &Arc<Self>, id: &str, new: Vec<Named>) -> Result<Vec<Computer>> {
-        let source = self.find(id)?;
-        let scratch = Folder::create(&self.host.config.root)?;
-        let copy = Snapshot::at(scratch.scratch());
-        let fork = async {
-            source.order(Order::Copy(copy.clone())).await?;
-            let (disk, copies) = if new.len() == 1 { (Disk::Taken, 0) } else { (Disk::Copied, new.len()) };
-            self.host.check_space(crate::files::allocated(&copy.disk()) * copies as u64)?;
-            let Record { backend, spec, image, defaults, .. } = source.view().record;
-            let mounts = source.folder.mounts()?;
-            let start = async |new: Named| {
-                let record = Record::new(new, backend, spec.clone(), image.clone(), defaults.env.clone());
-                let computer = Handle::new(self, record, Source::Copy(copy.clone(), disk))?;
-                self.start(computer.with_mounts(mounts.clone()).await?).await
-            };
-            let started: Vec<_> = stream::iter(new.clone()).map(start).buffered(AT_ONCE).collect().await;
-            started.into_iter().collect::<Result<Vec<_>>>()
-        };
-        let forked = fork.await;
-        for made in new
-            .iter()
-            .filter(|_| forked.is_err())
-            .filter_map(|new| self.find(&new.id).ok())
-            .collect::<Vec<_>>()
-        {
-            made.order(Order::Remove).await?;
-        }
-        blocking(move || scratch.delete()).await.and(forked)
     }
 
     async fn act(&self, id: &str, action: Action) -> Result<Computer> {

@@ -14,7 +14,8 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use crate::folder::Folder;
 use crate::host::{Host, Plan};
-use crate::machine::{Disk, Machine};
+use crate::launch::{Disk, Staged};
+use crate::machine::Machine;
 use crate::snapshot::{Blueprint, Snapshot, processor};
 use crate::{blocking, disk, files};
 
@@ -114,16 +115,22 @@ impl Templates {
         Ok(template.clone())
     }
 
-    /// A new machine in `folder`. A template that no longer restores is built again.
+    /// A new machine in `folder`.
     pub async fn instantiate(&self, wanted: &Wanted, folder: &Folder) -> Result<Machine> {
+        let template = self.restorable(wanted).await?;
+        // One that hangs must not hold up the rest for long.
+        let _turn = tokio::time::timeout(Duration::from_secs(10), self.restoring.acquire()).await;
+        Staged::copy_of(&self.host, &template, Disk::Copied, folder).await?.start().await
+    }
+
+    /// A template that no longer restores is built again.
+    pub async fn restorable(&self, wanted: &Wanted) -> Result<Snapshot> {
         let template = self.get(wanted).await??;
         if template.ready().is_ok() && template.disk().exists() {
-            // One that hangs must not hold up the rest for long.
-            let _turn = tokio::time::timeout(Duration::from_secs(10), self.restoring.acquire()).await;
-            return Machine::copy_of(&self.host, &template, Disk::Copied, folder).await;
+            return Ok(template);
         }
         self.known(&wanted.image).templates.lock().remove(&(wanted.backend, wanted.shape));
-        Machine::copy_of(&self.host, &self.booted(wanted).await??, Disk::Copied, folder).await
+        self.booted(wanted).await?
     }
 
     pub fn all(&self) -> Vec<Snapshot> {
@@ -166,8 +173,7 @@ impl Templates {
         let original = self.host.shelf.saved(image).map(|saved| saved.disk());
         blocking(move || disk::provide(&path, original.as_deref(), &blueprint)).await?;
         let backend = self.host.backend(plan.blueprint.backend).await?;
-        let mut machine =
-            Machine::boot(&self.host, backend, folder, plan, self.host.config.boot_deadline).await?;
+        let mut machine = Staged::boot(&self.host, backend, folder, plan).await?.start().await?;
         let draft = Snapshot::at(folder.scratch());
         let save = async {
             machine.warm_up(image.settings.defaults.clone()).await?;

@@ -65,6 +65,15 @@ impl LoopDevice {
     }
 }
 
+/// Has the ext4 filesystem on `device` load its maps of free blocks a few at a time.
+///
+/// It would load eight flexible groups' worth at its first write. roost's disks have very large ones, so that
+/// would take 5 ms and 8 MiB. A kernel without the setting loads none ahead.
+pub fn load_bitmaps_lazily(device: &Path) {
+    let settings = Path::new("/sys/fs/ext4").join(device.file_name().unwrap_or_default());
+    let _ = std::fs::write(settings.join("mb_prefetch"), "16");
+}
+
 /// Flushes the filesystem that holds `directory` and blocks its writers. Safe to repeat.
 pub fn freeze(directory: impl AsFd) -> io::Result<()> {
     // SAFETY: the request ignores its argument.

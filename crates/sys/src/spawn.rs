@@ -5,9 +5,9 @@
 
 use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, OwnedFd};
 
-use rustix::io::Errno;
+use rustix::io::{Errno, FdFlags};
 use rustix::process::{Gid, Pid, Uid, WaitOptions};
 use rustix::thread::CapabilitySet;
 
@@ -21,6 +21,8 @@ pub struct Program<'a> {
     pub cwd: &'a CStr,
     /// None of them may be a descriptor of the caller's that an earlier one replaces.
     pub stdio: [BorrowedFd<'a>; 3],
+    /// Stay open in the program, under the same numbers.
+    pub inherits: &'a [OwnedFd],
     /// Whether stdin becomes the controlling terminal of the program's new session.
     pub terminal: bool,
     pub uid: Uid,
@@ -35,6 +37,29 @@ pub struct Program<'a> {
     pub withheld: CapabilitySet,
     /// Whether the setuid bit means nothing to the program and its descendants.
     pub gains_nothing: bool,
+}
+
+impl<'a> Program<'a> {
+    /// With all of the caller's rights, and no environment. The first of `argv` is its path.
+    pub fn as_root(argv: &'a [CString], stdio: [BorrowedFd<'a>; 3]) -> Self {
+        Self {
+            paths: &argv[..1],
+            argv,
+            env: &[],
+            cwd: c"/",
+            stdio,
+            inherits: &[],
+            terminal: false,
+            uid: Uid::ROOT,
+            gid: Gid::ROOT,
+            groups: &[],
+            cgroup: None,
+            namespaces: &[],
+            starts_pid_namespace: false,
+            withheld: CapabilitySet::empty(),
+            gains_nothing: false,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -99,6 +124,9 @@ fn prepare(program: &Program) -> Result<(), Errno> {
     rustix::stdio::dup2_stdout(program.stdio[1])?;
     if program.stdio[2].as_raw_fd() != 2 {
         rustix::stdio::dup2_stderr(program.stdio[2])?;
+    }
+    for fd in program.inherits {
+        rustix::io::fcntl_setfd(fd, FdFlags::empty())?;
     }
     if program.terminal {
         rustix::process::ioctl_tiocsctty(program.stdio[0])?;

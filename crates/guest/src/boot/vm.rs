@@ -71,6 +71,7 @@ fn mount_disks(has_own_init: bool) -> Result<File> {
         }
         if fs::read(drive.path().join("ro"))?.starts_with(b"0") {
             mount(&device, "/disk", "ext4", Flags::NOATIME, DISK_OPTIONS)?;
+            roost_sys::disk::load_bitmaps_lazily(device.as_ref());
             continue;
         }
         let at = format!("/drives{device}");

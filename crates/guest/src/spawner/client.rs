@@ -8,8 +8,8 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use roost_sys::spawn::{Program, spawn};
 use roost_wire::guest::{Command, Control, Exit, PROGRAM};
 use roost_wire::{Context, Error, Result, descriptors};
-use rustix::process::{Gid, Pid, Signal, Uid, WaitOptions};
-use rustix::thread::{CapabilitySet, CpuSet};
+use rustix::process::{Pid, Signal, WaitOptions};
+use rustix::thread::CpuSet;
 use tokio::net::UnixDatagram;
 use tokio::net::unix::OwnedWriteHalf;
 use tokio::sync::Mutex;
@@ -59,20 +59,8 @@ fn supervise(platform: Platform, orders: BorrowedFd, published: &AtomicI32) -> R
     let (argv, console) = ([PROGRAM, "spawner", platform.name()].map(CString::new), std::io::stderr());
     let argv = argv.into_iter().collect::<Result<Vec<_>, _>>()?;
     let pid = spawn(&Program {
-        paths: &argv[..1],
-        argv: &argv,
-        env: &[],
-        cwd: c"/",
-        stdio: [orders, console.as_fd(), console.as_fd()],
-        terminal: false,
-        uid: Uid::ROOT,
-        gid: Gid::ROOT,
-        groups: &[],
-        cgroup: None,
-        namespaces: &[],
         starts_pid_namespace: platform != Platform::Service,
-        withheld: CapabilitySet::empty(),
-        gains_nothing: false,
+        ..Program::as_root(&argv, [orders, console.as_fd(), console.as_fd()])
     });
     let pid = pid.map_err(|(_, error)| error).context("cannot start the spawner")?;
     published.store(pid.as_raw_pid(), Ordering::Relaxed);

@@ -55,6 +55,7 @@ pub fn launch(command: Command, stdio: Vec<OwnedFd>, seal: &Seal) -> Result<Pid>
         env: &c_strings(env.iter().map(|(name, value)| format!("{name}={value}")))?,
         cwd: &c_strings([cwd.clone()])?[0],
         stdio: [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()],
+        inherits: &[],
         terminal: command.terminal.is_some(),
         uid,
         gid,

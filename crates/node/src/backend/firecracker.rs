@@ -92,16 +92,20 @@ impl Backend for Firecracker {
         Ok(Program {
             argv: line.split(' ').map(str::to_owned).collect(),
             starts_as_root: true,
+            awaits_orders: true,
             ..Program::default()
         })
     }
 
-    fn start(&self, launch: &Launch, jail: &Jail) -> Result<()> {
-        let mut api = Api::connect(jail, launch.deadline)?;
+    fn start(&self, launch: &Launch, jail: &Jail, deadline: Instant) -> Result<()> {
+        let mut api = Api::connect(jail, deadline)?;
         let Some(args) = vm::kernel_args(
             launch,
             "console=ttyS0 reboot=k i8042.noaux i8042.nomux i8042.dumbkbd roost.link=vsock",
         ) else {
+            // Or each page that has left the host's cache would stop the guest for a read of its own.
+            let saved = files::open_regular(&launch.folder.snapshot().path().join("memory"))?;
+            std::thread::spawn(move || files::read_ahead(&saved));
             let memory = json!({ "backend_type": "File", "backend_path": "/snapshot/memory" });
             let load = json!({ "snapshot_path": "/snapshot/state", "mem_backend": memory, "track_dirty_pages": true, "resume_vm": true });
             return api.call("PUT /snapshot/load", &load);

@@ -14,6 +14,7 @@ use roost_wire::Result;
 
 pub use self::firecracker::Firecracker;
 pub use self::gvisor::Gvisor;
+pub use self::gvisor::doze::{Alert, Doze};
 pub use self::qemu::Qemu;
 use crate::folder::Folder;
 use crate::jail::{Jail, Program, Site};
@@ -29,7 +30,6 @@ pub struct Launch {
     pub layers: Vec<PathBuf>,
     pub volumes: Volumes,
     pub origin: Origin,
-    pub deadline: Instant,
 }
 
 pub enum Origin {
@@ -72,8 +72,15 @@ pub trait Backend: Send + Sync {
     /// Puts into the jail what the machine needs, and says what to run there.
     fn furnish(&self, launch: &Launch, site: &mut Site) -> Result<Program>;
 
-    /// Sets the guest running, now that the jail is.
-    fn start(&self, launch: &Launch, jail: &Jail) -> Result<()>;
+    /// Sets the guest running, if its program does not do that by itself.
+    fn start(&self, _: &Launch, _: &Jail, _deadline: Instant) -> Result<()> {
+        Ok(())
+    }
+
+    /// Looks after a started guest that takes the processor even while it is idle.
+    fn doze(&self, _: &Folder) -> Doze {
+        Doze::default()
+    }
 
     /// Opens the control channel, on a machine that this node or an earlier one started.
     fn connect(&self, jail: &Jail, deadline: Instant) -> Result<Link>;

@@ -11,15 +11,13 @@ use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use roost_api::computer::{self, MIB};
-use roost_images::{Artifact, Cache};
+use roost_images::{Artifact, Cache, IS_ARM};
 use roost_wire::{Context, Error, Result};
 use serde_json::{Value, json};
 
 use super::{Backend, Launch, Link, Origin, Traits, vm};
 use crate::folder::Folder;
 use crate::jail::{self, Jail, Program, Site, network};
-
-const IS_ARM: bool = cfg!(target_arch = "aarch64");
 
 static TSC_KHZ: LazyLock<Option<u64>> = LazyLock::new(roost_sys::tsc_khz);
 
@@ -115,7 +113,7 @@ impl Backend for Qemu {
         Ok(Program { argv, inherits: vec![control, monitor], ..Program::default() })
     }
 
-    fn start(&self, launch: &Launch, jail: &Jail) -> Result<()> {
+    fn start(&self, launch: &Launch, jail: &Jail, _: Instant) -> Result<()> {
         if let Origin::Restore = launch.origin {
             let mut monitor = Monitor::connect(jail)?;
             monitor.await_migration()?;

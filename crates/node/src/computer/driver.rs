@@ -1,31 +1,32 @@
 //! The task that owns a computer: it takes orders and events, and runs the state machine.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use roost_api::computer::{Changes, Computer, OnIdle, Size, Step};
-use roost_api::node::fleet::Thing;
+use roost_api::computer::{Computer, Step};
 use roost_wire::{Context, Error, Result};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
+use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
 
+use super::idle::idle;
 use super::state::{Event, State, decide};
 use super::{GRACE, Handle, Order, Record, Reply, Source, Usage, View};
+use crate::files;
 use crate::folder::Folder;
-use crate::jail::Cgroup;
+use crate::launch::Staged;
 use crate::lease::Lease;
 use crate::machine::Machine;
 use crate::service::Node;
 use crate::snapshot::Snapshot;
-use crate::{blocking, disk, files};
 
 pub struct Driver {
     pub node: Arc<Node>,
     pub folder: Folder,
     pub record: Record,
-    stored: Option<Record>,
+    pub stored: Option<Record>,
     pub machine: Option<Machine>,
     /// Whether the gateway has the machine's listeners.
     pub is_online: bool,
@@ -34,13 +35,17 @@ pub struct Driver {
     pub source: Option<Source>,
     pub other: Option<Snapshot>,
     pub copies_memory: bool,
+    /// Told once the next copy is whole, which is before the computer runs again.
+    pub copied: Option<oneshot::Sender<()>>,
+    /// For the next restore.
+    pub staging: Option<JoinHandle<Result<Staged>>>,
     pub put_to_sleep_by_user: bool,
     /// The next save lets commands younger than this finish.
     pub grace: Duration,
     view: watch::Sender<View>,
     pub usage: watch::Sender<Usage>,
     pub doomed: CancellationToken,
-    is_leaving: Arc<AtomicBool>,
+    pub is_leaving: Arc<AtomicBool>,
 }
 
 impl Driver {
@@ -66,6 +71,8 @@ impl Driver {
             timeline: Vec::new(),
             other: None,
             copies_memory: true,
+            copied: None,
+            staging: None,
             grace: GRACE,
             put_to_sleep_by_user: false,
             folder,
@@ -130,155 +137,6 @@ impl Driver {
         self.drive(Event::Recover).await
     }
 
-    async fn on_idle(&mut self) -> Result<()> {
-        // A sleep that is refused is tried again after another idle time.
-        self.usage.send_modify(|usage| usage.last_ended = Instant::now());
-        match self.record.spec.on_idle {
-            OnIdle::Sleep => self.sleep(GRACE).await,
-            OnIdle::Stop => self.drive(Event::Stop).await,
-            OnIdle::Delete => self.delete_idle().await,
-        }
-    }
-
-    /// One whose work cannot be saved sleeps instead, and is tried again when it is next idle.
-    async fn delete_idle(&mut self) -> Result<()> {
-        let last_began = self.usage.borrow().last_began;
-        let saved = if let Some(machine) = &self.machine { machine.save_checkout().await } else { Ok(()) };
-        if self.usage.borrow().last_began != last_began {
-            return Ok(());
-        }
-        if let Err(error) = saved {
-            let slept = self.sleep(GRACE).await;
-            self.record.note =
-                Some(format!("it was not deleted, since its work in /memory is not saved: {error}"));
-            self.publish();
-            return slept;
-        }
-        self.drive(Event::Remove).await.inspect(|()| self.node.forget(&self.record.id, true))
-    }
-
-    async fn carry_out(&mut self, order: Order) -> Result<()> {
-        let is_the_nodes = matches!(
-            order,
-            Order::Park(_)
-                | Order::Yield(..)
-                | Order::Stop(Some(_))
-                | Order::Gather(..)
-                | Order::Lend(_)
-                | Order::Remove
-        );
-        if self.is_leaving.load(Ordering::Relaxed) && !is_the_nodes {
-            return Err(super::leaving());
-        }
-        match order {
-            Order::Wake => self.wake().await,
-            Order::Park(grace) => self.sleep(grace).await,
-            Order::Unpark if self.put_to_sleep_by_user || self.record.boot.is_none() => Ok(()),
-            Order::Unpark => self.wake().await,
-            Order::Gather(purpose, reply) => {
-                if let Some(gathered) = self.gather(purpose, true).await? {
-                    let _ = reply.send(gathered);
-                }
-                Ok(())
-            }
-            Order::Lend(reply) => self.lend(reply).await,
-            Order::Sleep(grace) => {
-                self.put_to_sleep_by_user = true;
-                let slept = self.sleep(grace).await;
-                self.put_to_sleep_by_user = self.record.state != State::Running;
-                self.publish();
-                slept
-            }
-            Order::Yield(expected, _) if expected != self.record.state => Ok(()),
-            Order::Yield(State::Running, why) => {
-                tracing::info!("putting {} to sleep: {why}", self.record.name);
-                self.sleep(GRACE).await
-            }
-            Order::Yield(_, why) | Order::Stop(Some(why)) => {
-                self.lost(why);
-                self.drive(Event::Stop).await
-            }
-            Order::Stop(None) => {
-                self.record.note = None;
-                self.drive(Event::Stop).await
-            }
-            Order::Remove => self.drive(Event::Remove).await,
-            Order::Change(changes) => self.change(&changes).await,
-            Order::Copy(to) => self.copy(to, true).await,
-            Order::Keep { to, with_memory } => self.keep(to, with_memory).await,
-            Order::Checkpoint(label) => self.checkpoint(&label).await,
-            Order::Rollback(label) => self.roll_back(&label).await,
-            Order::RemoveCheckpoint(label) => self.remove_checkpoint(&label).await,
-            Order::WhileAsleep(work) if self.record.state == State::Asleep => blocking(work).await,
-            Order::WhileAsleep(_) => Ok(()),
-        }
-    }
-
-    pub async fn wake(&mut self) -> Result<()> {
-        let state = self.record.state;
-        let is_pooled = matches!(self.source, Some(Source::Template(_, Some(_))));
-        let (node, snapshot, memory) =
-            (Arc::clone(&self.node), self.folder.snapshot(), self.record.spec.shape.memory);
-        let admit = async {
-            node.host.check_lease()?;
-            if matches!(state, State::Running | State::Frozen) {
-                return Ok(None);
-            }
-            let wanted = memory.min(snapshot.allocated() + (128 << 20));
-            if is_pooled { Ok(None) } else { node.admit(wanted).await.map(Some) }
-        };
-        let _admitted = match admit.await {
-            Err(refusal) if state == State::New => return self.drive(Event::Remove).await.and(Err(refusal)),
-            admitted => admitted?,
-        };
-        if self.node.member.is_some() {
-            for mount in self.folder.mounts().unwrap_or_default() {
-                self.node.note_change(Thing::Volume(mount.volume), true);
-            }
-        }
-        self.put_to_sleep_by_user = false;
-        self.usage.send_modify(|usage| usage.last_ended = Instant::now());
-        match self.drive(Event::Wake).await {
-            Err(_) if state == State::Frozen => self.drive(Event::Wake).await,
-            woken => woken,
-        }
-    }
-
-    async fn sleep(&mut self, grace: Duration) -> Result<()> {
-        if self.record.is_browser() {
-            return self.drive(Event::Remove).await.inspect(|()| self.node.forget(&self.record.id, true));
-        }
-        self.grace = grace;
-        if self.record.state == State::Running {
-            self.node.host.check_space(Cgroup::memory_held(self.folder.path()))?;
-        }
-        self.drive(Event::Sleep).await
-    }
-
-    async fn change(&mut self, changes: &Changes) -> Result<()> {
-        let (old, name) = (self.record.spec.clone(), &self.record.name);
-        let new = changes.applied_to(&old)?;
-        if new.shape.disk < old.shape.disk {
-            return Err(Error::invalid(format_args!(
-                "a disk cannot shrink, and this one has {}",
-                Size(old.shape.disk)
-            )));
-        }
-        if new.shape != old.shape && !matches!(self.record.state, State::Stopped | State::Failed) {
-            return Err(Error::conflict("cpus, memory and disk can change only while a computer is stopped")
-                .hint(format_args!("run `roost stop {name}` first")));
-        }
-        if new.shape.disk > old.shape.disk {
-            let (path, is_vm) =
-                (self.folder.disk(), self.node.host.backend(self.record.backend).await?.traits().is_vm);
-            blocking(move || disk::grow(&path, new.shape.disk, !is_vm)).await?;
-        }
-        self.record.spec = new;
-        self.store().await.inspect_err(|_| self.record.spec = old)?;
-        self.publish();
-        Ok(())
-    }
-
     /// Runs the state machine until it settles.
     pub async fn drive(&mut self, request: Event) -> Result<()> {
         let (mut event, mut failure) = (request, None);
@@ -324,14 +182,23 @@ impl Driver {
     }
 
     pub async fn store_as(&mut self, state: State) -> Result<()> {
+        let storing = self.begin_store(state)?;
+        self.end_store(storing).await
+    }
+
+    /// Writes in the background.
+    pub fn begin_store(&self, state: State) -> Result<Option<JoinHandle<Result<Record>>>> {
         let (record, path) = (Record { state, ..self.record.clone() }, self.folder.record());
-        if self.stored.as_ref() != Some(&record) && !record.is_passing() {
-            self.node.host.fault("store")?;
-            self.stored = Some(
-                blocking(move || files::store(&path, &record).map(|()| record))
-                    .await
-                    .context("cannot store the computer")?,
-            );
+        if self.stored.as_ref() == Some(&record) || record.is_passing() {
+            return Ok(None);
+        }
+        self.node.host.fault("store")?;
+        Ok(Some(tokio::task::spawn_blocking(move || files::store(&path, &record).map(|()| record))))
+    }
+
+    pub async fn end_store(&mut self, storing: Option<JoinHandle<Result<Record>>>) -> Result<()> {
+        if let Some(storing) = storing {
+            self.stored = Some(storing.await?.context("cannot store the computer")?);
         }
         Ok(())
     }
@@ -360,6 +227,7 @@ fn describe(record: &Record, folder: &Folder, timeline: Vec<Step>) -> View {
     View {
         record: record.clone(),
         computer,
+        json: Default::default(),
         channel: None,
         doze: Default::default(),
         put_to_sleep_by_user: false,
@@ -383,17 +251,4 @@ async fn trouble(machine: Option<&Machine>, state: State) -> Event {
         tokio::time::sleep(Duration::from_millis(200)).await;
     };
     tokio::select! { _ = machine.jail.ended() => Event::Died, () = disconnected => Event::Disconnected }
-}
-
-async fn idle(usage: &watch::Sender<Usage>, seconds: u64) {
-    let mut changes = usage.subscribe();
-    loop {
-        let Usage { users, last_ended, .. } = *changes.borrow_and_update();
-        let deadline =
-            last_ended.checked_add(Duration::from_secs(seconds)).filter(|_| users == 0 && seconds > 0);
-        tokio::select! {
-            () = tokio::time::sleep_until(deadline.unwrap_or(last_ended)), if deadline.is_some() => return,
-            _ = changes.changed() => {}
-        }
-    }
 }

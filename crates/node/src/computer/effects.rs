@@ -15,6 +15,7 @@ use super::driver::Driver;
 use super::record::{Boot, Record};
 use super::state::{Effect, Event, State};
 use crate::host::Plan;
+use crate::launch::Staged;
 use crate::machine::Machine;
 use crate::{blocking, disk, files};
 
@@ -57,15 +58,17 @@ impl Driver {
         self.record.boot = Some(Boot::mint());
         let machine = match self.source.take().ok_or_else(|| Error::failed("nothing to create it from"))? {
             Source::Copy(snapshot, disk) => {
-                Machine::copy_of(&self.node.host, &snapshot, disk, &self.folder).await?
+                Staged::copy_of(&self.node.host, &snapshot, disk, &self.folder).await?.start().await?
             }
             Source::Disk(original) => return self.boot(Some(original)).await,
             Source::Template(wanted, pooled) => {
                 if let Some(pooled) = pooled {
-                    match self.adopt(*pooled).await {
-                        Ok(_) => return self.store_as(State::Running).await,
+                    match async { self.run_on(pooled.start().await?).await }.await {
+                        Ok(()) => return Ok(()),
                         Err(error) => tracing::warn!("a pooled computer was unfit: {error}"),
                     }
+                    files::remove(&self.folder.record())?;
+                    self.stored = None;
                     self.halt().await?;
                     files::remove(&self.folder.disk())?;
                 }
@@ -91,9 +94,12 @@ impl Driver {
         self.run_on(machine).await
     }
 
+    /// The record is written while the guest learns who it is. A recovery would tell it again.
     async fn run_on(&mut self, machine: Machine) -> Result<()> {
-        self.adopt(machine).await?;
-        self.store_as(State::Running).await
+        self.record.blueprint = Some(machine.blueprint.clone());
+        let storing = self.begin_store(State::Running);
+        let adopted = self.adopt(machine).await;
+        self.end_store(storing?).await.and(adopted).map(drop)
     }
 
     /// A new computer is first given a disk, which may be a copy of another.
@@ -113,7 +119,7 @@ impl Driver {
         (self.record.blueprint, self.record.boot) = (Some(plan.blueprint.clone()), Some(Boot::mint()));
         self.record.note.take_if(|note| !note.starts_with("its processes"));
         self.store().await?;
-        let machine = Machine::boot(&host, backend, &self.folder, plan, host.config.boot_deadline).await?;
+        let machine = Staged::boot(&host, backend, &self.folder, plan).await?.start().await?;
         let BootTimes { init_started, ready } = self.adopt(machine).await?;
         // Whoever has broken the start command still needs a way in.
         if !is_new && let Err(error) = self.machine()?.start_again(&image).await {
@@ -134,8 +140,18 @@ impl Driver {
     }
 
     async fn restore(&mut self) -> Result<()> {
-        let machine = Machine::restore(&self.node.host, &self.folder).await?;
-        self.adopt(machine).await.map(drop)
+        let staged = match self.staging.take() {
+            Some(staging) => staging.await?,
+            None => Staged::restore(&self.node.host, &self.folder).await,
+        };
+        self.adopt(staged?.start().await?).await.map(drop)
+    }
+
+    /// Takes back what was staged for a restore that did not come.
+    pub async fn unstage(&mut self) -> Result<()> {
+        let Some(staging) = self.staging.take() else { return Ok(()) };
+        let (_, folder) = (staging.await, self.folder.clone());
+        blocking(move || folder.evict()).await
     }
 
     async fn resume(&mut self) -> Result<()> {
@@ -192,7 +208,9 @@ impl Driver {
             return blocking(move || copy.take_disk(&disk)).await;
         }
         let saved = self.machine()?.save_with_disk(&copy).await.context("cannot save the computer");
-        saved.hint("on gVisor, end any program that holds a deleted file open")
+        saved.hint("on gVisor, end any program that holds a deleted file open")?;
+        self.copied.take().map(|copied| copied.send(()));
+        Ok(())
     }
 
     async fn swap(&mut self) -> Result<()> {
@@ -223,6 +241,7 @@ impl Driver {
     }
 
     async fn halt(&mut self) -> Result<()> {
+        self.unstage().await?;
         if std::mem::take(&mut self.is_online) {
             let _ = self.node.host.tell_gateway(&self.record.id, "", &[]).await;
         }

@@ -4,12 +4,14 @@ mod checkpoints;
 mod driver;
 mod effects;
 mod gather;
+mod idle;
+mod orders;
 mod record;
 mod state;
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use roost_api::computer::{Changes, Computer};
@@ -17,6 +19,7 @@ use roost_api::node::Reach;
 use roost_wire::channel::Channel;
 
 use roost_wire::{Error, Kind, Result};
+use serde_json::value::{RawValue, to_raw_value};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::Instant;
 use tokio_util::sync::CancellationToken;
@@ -24,11 +27,12 @@ use tokio_util::sync::CancellationToken;
 use self::driver::Driver;
 pub use self::record::Record;
 pub use self::state::State;
-use crate::backend::gvisor::doze::{Alert, Doze};
+use crate::backend::{Alert, Doze};
 use crate::bundles::{Gathered, Purpose};
 use crate::folder::Folder;
 use crate::jail::Jail;
-use crate::machine::{Disk, Machine};
+use crate::launch::Disk;
+use crate::pool::Ready;
 use crate::service::Node;
 use crate::snapshot::Snapshot;
 use crate::template::Wanted;
@@ -38,8 +42,8 @@ pub const GRACE: Duration = Duration::from_secs(5);
 
 /// Where a new computer's disk and memory come from.
 pub enum Source {
-    /// With a machine from the pool, if there was one.
-    Template(Box<Wanted>, Option<Box<Machine>>),
+    /// With a machine from a pool, if there was one.
+    Template(Box<Wanted>, Option<Box<Ready>>),
     Copy(Snapshot, Disk),
     /// A boot from a copy of this disk, or from an empty one.
     Disk(Option<PathBuf>),
@@ -60,8 +64,8 @@ pub enum Order {
     Stop(Option<String>),
     Remove,
     Change(Changes),
-    /// Saves memory and disk there, and goes on running.
-    Copy(Snapshot),
+    /// Saves memory and disk there, says so, and goes on running.
+    Copy(Snapshot, oneshot::Sender<()>),
     /// Like `Copy`, but wakes nothing. The memory is left out if there is none to be had.
     Keep {
         to: Snapshot,
@@ -85,6 +89,8 @@ pub type Loan = oneshot::Sender<()>;
 pub struct View {
     pub record: Record,
     pub computer: Computer,
+    /// The same, made when it is first listed.
+    json: OnceLock<Arc<RawValue>>,
     channel: Option<Arc<Channel>>,
     doze: Doze,
     put_to_sleep_by_user: bool,
@@ -133,7 +139,7 @@ impl Handle {
     /// The computer is made by its first [`Order::Wake`].
     pub fn new(node: &Arc<Node>, record: Record, source: Source) -> Result<Self> {
         let folder = match &source {
-            Source::Template(_, Some(pooled)) => pooled.folder.clone(),
+            Source::Template(_, Some(pooled)) => pooled.folder().clone(),
             _ => Folder::create(&node.host.config.root)?,
         };
         Ok(Driver::spawn(node, folder, record, Some(source)))
@@ -149,6 +155,13 @@ impl Handle {
 
     pub fn shown(&self) -> Computer {
         self.view.borrow().computer.clone()
+    }
+
+    /// [`Self::shown`], encoded once for all the lists that it is in.
+    pub fn listed(&self) -> Arc<RawValue> {
+        let view = self.view.borrow();
+        let encode = || to_raw_value(&view.computer).unwrap_or_else(|_| RawValue::NULL.to_owned()).into();
+        Arc::clone(view.json.get_or_init(encode))
     }
 
     /// Whether it may have processes.

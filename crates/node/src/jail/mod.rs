@@ -9,16 +9,17 @@ mod ids;
 pub(crate) mod network;
 mod root;
 
+use std::ffi::CString;
 use std::fs::File;
+use std::io::{PipeWriter, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use command_fds::CommandFdExt;
 use roost_api::computer::Shape;
 use roost_keeper::Plan;
 use roost_sys::namespace::{UnshareFlags, unshare};
+use roost_sys::spawn;
 use roost_wire::{Context, Error, Result};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::{Mode, OFlags, ResolveFlags};
@@ -26,7 +27,7 @@ use rustix::process::{Flock, FlockType, Pid, PidfdFlags, Signal, WaitId, WaitIdO
 use rustix::thread::{LinkNameSpaceType, ThreadNameSpaceType as Namespaces};
 
 pub(crate) use self::cgroup::{Cgroup, ticks};
-pub(crate) use self::groundwork::{Groundwork, Spares};
+pub(crate) use self::groundwork::{Groundwork, SandboxSide, Spares};
 pub use self::ids::Ids;
 pub use self::root::Root;
 
@@ -53,8 +54,7 @@ pub(crate) fn apart<T: Send>(work: impl FnOnce() -> Result<T> + Send) -> Result<
 pub(crate) struct Site {
     pub root: Root,
     pub ids: Ids,
-    /// The network namespace of a sandbox's side of the link.
-    pub far: Option<File>,
+    pub far: Option<SandboxSide>,
     /// What the keeper is to keep open.
     pub held: Vec<OwnedFd>,
 }
@@ -65,6 +65,8 @@ pub(crate) struct Program {
     pub argv: Vec<String>,
     /// Whether it gives up root by itself.
     pub starts_as_root: bool,
+    /// Whether it runs no guest until it is told to. Any other starts only once the gate is open.
+    pub awaits_orders: bool,
     pub channel: Option<(File, File)>,
     pub covers: Vec<(PathBuf, PathBuf)>,
     pub inherits: Vec<OwnedFd>,
@@ -73,6 +75,7 @@ pub(crate) struct Program {
 pub struct Jail {
     keeper: OwnedFd,
     root: OwnedFd,
+    gate: Option<PipeWriter>,
 }
 
 impl Jail {
@@ -83,7 +86,7 @@ impl Jail {
         console: File,
         shape: Shape,
         lease: Option<File>,
-        Groundwork { ids, near, far, .. }: Groundwork,
+        Groundwork { ids, near, far }: Groundwork,
         furnish: impl FnOnce(&mut Site) -> Result<Program> + Send,
     ) -> Result<Self> {
         let lock = OwnedFd::from(File::create(folder.join(LOCK))?);
@@ -93,43 +96,38 @@ impl Jail {
             unshare(UnshareFlags::NEWIPC | UnshareFlags::NEWUTS)?;
             let mut site = Site { root: Root::new(&folder.join("root"))?, ids, far, held: Vec::new() };
             site.root.bind(keeper, "/keeper", false)?;
-            let Program { argv, starts_as_root, channel, covers, inherits } = furnish(&mut site)?;
+            let Program { argv, starts_as_root, awaits_orders, channel, covers, inherits } =
+                furnish(&mut site)?;
             let Site { root, ids, far, mut held } = site;
-            held.extend(far.map(OwnedFd::from));
+            held.extend(far.map(|far| far.network.into()));
             let user = Some(ids.first()).filter(|_| !starts_as_root);
             held.push(ids.into_reservation());
+            let (barrier, gate) = (!awaits_orders).then(std::io::pipe).transpose()?.unzip();
             let numbers = |fds: &[OwnedFd]| fds.iter().map(AsRawFd::as_raw_fd).collect();
-            let (stdout_is_channel, lock_number) = (channel.is_some(), lock.as_raw_fd());
             let plan = Plan {
                 argv,
                 user,
-                stdout_is_channel,
+                stdout_is_channel: channel.is_some(),
                 covers,
-                lock: lock_number,
+                lock: lock.as_raw_fd(),
                 lease: lease.as_ref().map(AsRawFd::as_raw_fd),
+                gate: barrier.as_ref().map(AsRawFd::as_raw_fd),
                 cgroups: numbers(&cgroups),
                 held: numbers(&held),
             };
-            let (stdin, stdout) =
-                channel.map_or((Stdio::null(), Stdio::null()), |(i, o)| (i.into(), o.into()));
-
+            let own =
+                [Some(lock), lease.map(OwnedFd::from), barrier.map(OwnedFd::from)].into_iter().flatten();
+            let passed: Vec<_> = own.chain(cgroups).chain(held).chain(inherits).collect();
             root.enter()?;
-            unshare(UnshareFlags::NEWPID)?;
-            let mut command = Command::new("/keeper");
-            command
-                .arg(serde_json::to_string(&plan)?)
-                .env_clear()
-                .stdin(stdin)
-                .stdout(stdout)
-                .stderr(console);
-            let own = [lock].into_iter().chain(lease.map(OwnedFd::from));
-            command.preserved_fds(own.chain(cgroups).chain(held).chain(inherits).collect());
-            let pid = Pid::from_child(&command.spawn().context("cannot start the keeper")?);
-            Ok(Self {
-                keeper: rustix::process::pidfd_open(pid, PidfdFlags::empty())?,
-                root: File::open("/")?.into(),
-            })
+            let keeper =
+                spawn_keeper(&plan, channel, &console, &passed).context("cannot start the keeper")?;
+            Ok(Self { keeper, root: File::open("/")?.into(), gate })
         })
+    }
+
+    /// Lets the keeper start the program.
+    pub(crate) fn open_gate(&self) -> Result<()> {
+        Ok(self.gate.iter().try_for_each(|mut gate| gate.write_all(&[1]))?)
     }
 
     pub fn find(folder: &Path) -> Option<Self> {
@@ -137,7 +135,7 @@ impl Jail {
         let keeper = rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok()?;
         let root = File::open(format!("/proc/{pid}/root")).ok()?.into();
         // Still the holder, so the pid has not gone to another process in between.
-        (lock_holder(&folder.join(LOCK)) == Some(pid)).then_some(Self { keeper, root })
+        (lock_holder(&folder.join(LOCK)) == Some(pid)).then_some(Self { keeper, root, gate: None })
     }
 
     /// Kills the folder's jail, and waits until its processes are gone.
@@ -196,4 +194,22 @@ impl Jail {
             work()
         })
     }
+}
+
+/// Without a `fork`, which would cost more the more memory the node has, and fault each page that it next writes.
+fn spawn_keeper(
+    plan: &Plan,
+    channel: Option<(File, File)>,
+    console: &File,
+    passed: &[OwnedFd],
+) -> Result<OwnedFd> {
+    let nothing = File::options().read(true).write(true).open("/dev/null")?;
+    let (input, output) = channel.as_ref().map_or((&nothing, &nothing), |(input, output)| (input, output));
+    let argv = [c"/keeper".to_owned(), CString::new(serde_json::to_string(plan)?)?];
+    let pid = spawn::spawn(&spawn::Program {
+        inherits: passed,
+        starts_pid_namespace: true,
+        ..spawn::Program::as_root(&argv, [input, output, console].map(AsFd::as_fd))
+    });
+    Ok(rustix::process::pidfd_open(pid.map_err(|(_, error)| error)?, PidfdFlags::empty())?)
 }

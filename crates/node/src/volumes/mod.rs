@@ -28,15 +28,14 @@ use roost_api::volume::Request;
 use roost_sys::disk::LoopDevice;
 use roost_sys::namespace::{UnshareFlags, unshare};
 use roost_wire::channel::Stream;
-use roost_wire::guest::DISK_OPTIONS;
 use roost_wire::{Context, Error, Result};
 use rustix::fs::Mode;
-use rustix::mount::MountAttrFlags;
 use rustix::thread::{CapabilitiesSecureBits, CapabilitySet, CapabilitySets};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
 pub use self::copies::in_use;
+use crate::backend::gvisor::mounts::open_writable;
 use crate::jail::path_of;
 use crate::service::Node;
 use crate::{blocking, disk, files};
@@ -162,7 +161,7 @@ impl Volume {
             Some(device) => device,
             None => LoopDevice::attach(&disk::lock(path)?).context("cannot get a loop device")?,
         };
-        let mount = mount_on(&device)?;
+        let mount = open_writable(&device)?;
         Ok(Self {
             top: File::open(path_of(&mount))?,
             _mount: mount,
@@ -174,12 +173,8 @@ impl Volume {
 
     /// One more mount of the same filesystem, not yet attached anywhere.
     pub fn mount_again(&self) -> Result<OwnedFd> {
-        mount_on(&self.device)
+        open_writable(&self.device)
     }
-}
-
-fn mount_on(device: &LoopDevice) -> Result<OwnedFd> {
-    crate::backend::gvisor::mounts::open("ext4", device, DISK_OPTIONS, MountAttrFlags::MOUNT_ATTR_NOATIME)
 }
 
 impl Node {

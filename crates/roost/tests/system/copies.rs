@@ -2,10 +2,14 @@
 
 use std::collections::HashSet;
 
-use crate::support::{Roost, scaled};
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::host::processes_of;
+use crate::support::{Roost, eventually, scaled};
 
 on_each_backend! {
     slow copies_of_a_template_share_no_randomness,
+    slow the_next_computer_of_an_unusual_size_is_staged,
     a_fork_has_the_processes_and_a_life_of_its_own,
     slow a_rollback_restores_memory_and_disk_together,
 }
@@ -21,6 +25,42 @@ fn copies_of_a_template_share_no_randomness(backend: &'static str) {
         roost.ok(&format!("rm c{number}"));
     }
     assert_eq!(seen.len(), 4 * count, "{seen:?}");
+}
+
+fn the_next_computer_of_an_unusual_size_is_staged(backend: &'static str) {
+    let mut roost = Roost::start_with(backend, "pool = 1");
+    // Nobody's, and with only its keeper running. Firecracker's process is there too.
+    let staged = |roost: &Roost| {
+        let count = 1 + usize::from(backend == "firecracker");
+        let is_staged = |folder: &std::path::PathBuf| {
+            !folder.join("computer.json").exists() && processes_of(folder).len() == count
+        };
+        eventually("a machine is staged, and stays so", || {
+            let found = roost.folders().into_iter().find(is_staged)?;
+            std::thread::sleep(std::time::Duration::from_secs(1));
+            Some(found).filter(is_staged)
+        })
+    };
+    roost.ok("create a --memory 512M");
+    let ahead = staged(&roost);
+    roost.ok("create b --memory 512M");
+    assert_eq!(roost.folder("b"), ahead);
+
+    // One whose jail has ended is passed over.
+    let spoiled = staged(&roost);
+    for pid in processes_of(&spoiled) {
+        let _ = kill_process(Pid::from_raw(pid as i32).unwrap(), Signal::KILL);
+    }
+    roost.ok("create c --memory 512M");
+    let script = "hostname; od -An -N16 -tx8 /dev/urandom; sudo cat /run/roost/token";
+    let said = ["a", "b", "c"].map(|name| roost.sh(name, script)).join("\n");
+    assert_eq!(said.lines().collect::<HashSet<_>>().len(), 9, "{said}");
+
+    staged(&roost);
+    roost.configure("pool = 0");
+    roost.restart(Signal::KILL);
+    assert_eq!(roost.sh("b", "hostname"), "b");
+    roost.assert_nothing_left_behind();
 }
 
 /// A process whose memory holds a count, which each question raises.

@@ -3,14 +3,14 @@
 //! together. Input still wakes it at once.
 
 use std::fs::{self, File};
-use std::path::Path;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use crate::files;
+use crate::folder::Folder;
 use crate::jail::{Cgroup, path_of};
+use crate::{HEAD_START, files};
 
 const DOZING: Duration = Duration::from_millis(20);
 /// The kernel's own.
@@ -19,7 +19,7 @@ const LOOK_EVERY: Duration = Duration::from_secs(2);
 /// The most hundredths of a second that an idle sandbox takes between two looks: alert, and dozing.
 const IDLE_TICKS: [u64; 2] = [10, 3];
 
-/// Does nothing until it is started.
+/// The default one does nothing.
 #[derive(Clone, Default)]
 pub struct Doze(Arc<Mutex<State>>);
 
@@ -37,19 +37,10 @@ pub struct Alert(Doze);
 
 impl Doze {
     /// Looks after the sandbox in this folder's jail, until the last clone is dropped.
-    pub fn start(&self, folder: &Path) {
-        let is_sentry = |pid: &String| {
-            fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.starts_with(b"runsc-sandbox"))
-        };
-        let sentry = Cgroup::processes(folder).into_iter().find(is_sentry);
-        self.0.lock().sentry = sentry.and_then(|pid| File::open(format!("/proc/{pid}")).ok());
-        tokio::spawn(watch(Arc::downgrade(&self.0)));
-    }
-
-    /// For one that an earlier node may have left dozing.
-    pub fn take_back(&self, folder: &Path) {
-        self.start(folder);
-        self.0.lock().is_dozing = true;
+    pub fn start(folder: Folder) -> Self {
+        let doze = Self::default();
+        tokio::spawn(watch(Arc::downgrade(&doze.0), folder));
+        doze
     }
 
     pub fn alert(&self) -> Alert {
@@ -68,6 +59,18 @@ impl Drop for Alert {
 }
 
 impl State {
+    /// Gives the ticks so far.
+    fn find(&mut self, folder: &Folder) -> Option<u64> {
+        let is_sentry = |pid: &String| {
+            fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|line| line.starts_with(b"runsc-sandbox"))
+        };
+        let pid = Cgroup::processes(folder.path()).into_iter().find(is_sentry)?;
+        // An earlier node may have left it dozing.
+        (self.sentry, self.is_dozing) = (File::open(format!("/proc/{pid}")).ok(), true);
+        self.set(false);
+        self.ticks()
+    }
+
     fn set(&mut self, dozes: bool) {
         let Some(sentry) = self.sentry.as_ref().filter(|_| self.is_dozing != dozes) else { return };
         let slack = if dozes { DOZING } else { ALERT }.as_nanos().to_string();
@@ -83,8 +86,9 @@ impl State {
     }
 }
 
-async fn watch(state: Weak<Mutex<State>>) -> Option<()> {
-    let mut before = state.upgrade()?.lock().ticks()?;
+async fn watch(state: Weak<Mutex<State>>, folder: Folder) -> Option<()> {
+    tokio::time::sleep(HEAD_START).await;
+    let mut before = state.upgrade()?.lock().find(&folder)?;
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
         let state = state.upgrade()?;

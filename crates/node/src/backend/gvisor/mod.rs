@@ -1,7 +1,7 @@
 //! gVisor, for hosts without KVM. The workarounds here are for Debian's `runsc` 20240729.
 
 mod checkpoint;
-pub mod doze;
+pub(super) mod doze;
 pub(crate) mod mounts;
 mod volumes;
 
@@ -21,7 +21,7 @@ use rustix::thread::{CapabilitySet, ThreadNameSpaceType as Namespaces};
 use serde_json::{Value, json};
 
 use self::mounts::Mounts;
-use super::{Backend, Launch, Link, Origin, Traits};
+use super::{Backend, Doze, Launch, Link, Origin, Traits};
 use crate::folder::Folder;
 use crate::jail::{Ids, Jail, Program, Site};
 use crate::volumes::Volume;
@@ -138,9 +138,9 @@ impl Backend for Gvisor {
     fn furnish(&self, launch: &Launch, site: &mut Site) -> Result<Program> {
         let (root, shape) = (&site.root, launch.blueprint.shape);
         let far = site.far.as_ref().ok_or_else(|| Error::failed("a sandbox needs a veth"))?;
-        self.mounts.mount(root, launch, site.ids.first())?;
+        self.mounts.mount(root, launch, site.ids.first(), &far.owners)?;
         // runsc's own check of this is turned off below, and it would strip the host of its addresses.
-        if far.metadata()?.ino() == fs::metadata("/proc/self/ns/net")?.ino() {
+        if far.network.metadata()?.ino() == fs::metadata("/proc/self/ns/net")?.ino() {
             return Err(Error::failed("the sandbox's network namespace is the host's"));
         }
         root.bind(&self.build.path(RUNSC), "/runsc", false)?;
@@ -153,7 +153,7 @@ impl Backend for Gvisor {
             spec["process"]["env"] = json!(["PATH=/usr/bin", "TMP_ON_DISK=1"]);
         }
         let ids = json!([{ "containerID": 0, "hostID": site.ids.first(), "size": Ids::COUNT }]);
-        let network = json!({ "type": "network", "path": format!("/proc/1/fd/{}", far.as_raw_fd()) });
+        let network = json!({ "type": "network", "path": format!("/proc/1/fd/{}", far.network.as_raw_fd()) });
         spec["linux"] =
             json!({ "namespaces": [network, { "type": "user" }], "uidMappings": ids, "gidMappings": ids });
         fs::write(root.folder("/bundle")?.join("config.json"), spec.to_string())?;
@@ -182,12 +182,12 @@ impl Backend for Gvisor {
             starts_as_root: true,
             channel: Some((pipe(TO_GUEST)?, pipe(FROM_GUEST)?)),
             covers: covers.map(|(from, to)| (from.into(), to.into())).to_vec(),
-            inherits: Vec::new(),
+            ..Program::default()
         })
     }
 
-    fn start(&self, _: &Launch, _: &Jail) -> Result<()> {
-        Ok(())
+    fn doze(&self, folder: &Folder) -> Doze {
+        Doze::start(folder.clone())
     }
 
     fn connect(&self, jail: &Jail, _: Instant) -> Result<Link> {

@@ -10,14 +10,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use roost_sys::disk::LoopDevice;
-use roost_sys::namespace::{UnshareFlags, UserNamespace, map_owners};
+use roost_sys::namespace::map_owners;
 use roost_wire::guest::{DISK_OPTIONS, MOUNTS};
 use roost_wire::{Context, Result};
 use rustix::fs::{CWD, Mode, OFlags, ResolveFlags};
 use rustix::mount::{self, FsMountFlags, FsOpenFlags, MountAttrFlags, MountFlags, MoveMountFlags};
 
 use crate::backend::Launch;
-use crate::jail::{Ids, Root, path_of};
+use crate::jail::{Root, path_of};
 use crate::{disk, files};
 
 pub const ROOTFS: &str = "/rootfs";
@@ -30,13 +30,10 @@ pub struct Mounts(Mutex<HashMap<PathBuf, (LoopDevice, OwnedFd)>>);
 
 impl Mounts {
     /// Mounts the root at [`ROOTFS`], for a sandbox whose own root is the host's `first_id`.
-    pub fn mount(&self, root: &Root, launch: &Launch, first_id: u32) -> Result<()> {
+    pub fn mount(&self, root: &Root, launch: &Launch, first_id: u32, owners: &OwnedFd) -> Result<()> {
         let images = &launch.disks;
-        // The overlay makes its work files as the host's root, which so needs an id on the disk too.
-        let map = format!("0 {first_id} {0}\n{0} 0 1", Ids::COUNT);
-        let users = UserNamespace::new(&map, UnshareFlags::empty())?.open("user")?;
         let attach = |mount: OwnedFd, at: &Path| -> Result<()> {
-            map_owners(&mount, &users).context("cannot map a disk's owners")?;
+            map_owners(&mount, owners).context("cannot map a disk's owners")?;
             let flags = MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_SYMLINKS;
             Ok(mount::move_mount(mount, "", CWD, at, flags)?)
         };
@@ -50,7 +47,7 @@ impl Mounts {
         }
         let device =
             LoopDevice::attach(&disk::lock(&launch.folder.disk())?).context("cannot get a loop device")?;
-        attach(open("ext4", &device, DISK_OPTIONS, MountAttrFlags::MOUNT_ATTR_NOATIME)?, &data)?;
+        attach(open_writable(&device)?, &data)?;
         for name in ["upper", "work"] {
             fs::create_dir_all(data.join(name))?;
         }
@@ -115,7 +112,14 @@ pub fn finish_discards(mounted: &OwnedFd, file: &Path) -> Result<()> {
     Ok(())
 }
 
-pub fn open(kind: &str, device: &LoopDevice, options: &str, attributes: MountAttrFlags) -> Result<OwnedFd> {
+/// A user's disk or a volume, not yet attached anywhere.
+pub fn open_writable(device: &LoopDevice) -> Result<OwnedFd> {
+    let mount = open("ext4", device, DISK_OPTIONS, MountAttrFlags::MOUNT_ATTR_NOATIME)?;
+    roost_sys::disk::load_bitmaps_lazily(device.path());
+    Ok(mount)
+}
+
+fn open(kind: &str, device: &LoopDevice, options: &str, attributes: MountAttrFlags) -> Result<OwnedFd> {
     let mount = || {
         let context = mount::fsopen(kind, FsOpenFlags::FSOPEN_CLOEXEC)?;
         mount::fsconfig_set_string(&context, "source", device.path())?;
