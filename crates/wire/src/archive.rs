@@ -4,13 +4,17 @@
 //! of the copy is always chosen by whoever unpacks it, never by the archive.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Write};
+use std::io::{self, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Component, Path, PathBuf};
 
+use rustix::fs::{Timespec, Timestamps};
 use tar::EntryType;
 
 use crate::{Context, Error, Result};
+
+/// `tar` alone would move 8 KiB at a time, and on gVisor each call counts.
+const BUFFER: u64 = 256 << 10;
 
 /// Where a copy of something called `name` goes: into `destination` if that is a folder.
 pub fn target(destination: &Path, name: &Path) -> PathBuf {
@@ -26,7 +30,7 @@ pub fn target(destination: &Path, name: &Path) -> PathBuf {
 pub fn pack(source: &Path, to: impl Write) -> Result<()> {
     let unreadable = |path: &Path| format!("cannot read {}", path.display());
     // First, because even an archive that fails gets its ending written.
-    let mut opened = File::open(source).context(unreadable(source))?;
+    let opened = File::open(source).context(unreadable(source))?;
     let mut archive = tar::Builder::new(to);
     archive.follow_symlinks(false);
     archive.sparse(false);
@@ -37,7 +41,10 @@ pub fn pack(source: &Path, to: impl Write) -> Result<()> {
             for entry in fs::read_dir(source.join(&folder)).context(unreadable(&source.join(&folder)))? {
                 let entry = entry?;
                 let (kind, name) = (entry.file_type()?, folder.join(entry.file_name()));
-                if kind.is_dir() || kind.is_file() || kind.is_symlink() {
+                if kind.is_file() {
+                    let packed = File::open(entry.path()).and_then(|file| append(&mut archive, &name, file));
+                    packed.context(unreadable(&entry.path()))?;
+                } else if kind.is_dir() || kind.is_symlink() {
                     archive.append_path_with_name(entry.path(), &name).context(unreadable(&entry.path()))?;
                 }
                 if kind.is_dir() {
@@ -46,9 +53,17 @@ pub fn pack(source: &Path, to: impl Write) -> Result<()> {
             }
         }
     } else {
-        archive.append_file("file", &mut opened)?;
+        append(&mut archive, Path::new("file"), opened)?;
     }
     Ok(archive.into_inner()?.flush()?)
+}
+
+fn append(archive: &mut tar::Builder<impl Write>, name: &Path, file: File) -> io::Result<()> {
+    let (about, mut header) = (file.metadata()?, tar::Header::new_gnu());
+    header.set_metadata(&about);
+    let mut content = BufReader::with_capacity(about.len().min(BUFFER) as usize, file.take(about.len()));
+    archive.append_data(&mut header, name, &mut content)?;
+    if content.get_ref().limit() == 0 { Ok(()) } else { Err(io::Error::other("it shrank while it was read")) }
 }
 
 /// Writes nothing outside `target`, and makes no device or setuid file, whatever the archive says.
@@ -59,13 +74,7 @@ pub fn unpack(from: impl Read, target: &Path) -> Result<()> {
     let mut first = entries.next().ok_or_else(|| Error::invalid("the archive is empty"))??;
     let mode = first.header().mode()? & 0o777;
     match first.header().entry_type() {
-        EntryType::Regular => {
-            let size = first.size();
-            return replace(target, Some(mode), |file| match io::copy(&mut first, file)? {
-                copied if copied == size => Ok(()),
-                _ => Err(Error::failed("the archive was cut short")),
-            });
-        }
+        EntryType::Regular => return replace(target, Some(mode), |file| fill(file, &mut first)),
         EntryType::Directory if target.is_symlink() => {
             return Err(Error::conflict(format_args!("{unwritable}: it is a symbolic link")));
         }
@@ -74,12 +83,24 @@ pub fn unpack(from: impl Read, target: &Path) -> Result<()> {
     }
     // Folders get their modes last, because one may be read-only.
     let mut folders = Vec::new();
+    // `unpack_in` resolves the whole path for each file. A folder that was found to lie inside stays
+    // so while only files are written, since no file can make a path lead elsewhere.
+    let (root, mut checked) = (target.canonicalize().context(&unwritable)?, None);
+    let is_inside = |folder: &Path| folder.canonicalize().is_ok_and(|folder| folder.starts_with(&root));
     for entry in entries {
         let mut entry = entry.context("the archive is damaged")?;
         let (kind, mode) = (entry.header().entry_type(), entry.header().mode()? & 0o777);
-        if kind.is_dir() {
-            let mut path = target.to_owned();
-            path.extend(entry.path()?.components().filter(|part| matches!(part, Component::Normal(_))));
+        let (name, mut path) = (entry.path()?, target.to_owned());
+        path.extend(name.components().filter(|part| matches!(part, Component::Normal(_))));
+        // Old archives mark a folder only by its slash.
+        let is_plain = kind.is_file() && !entry.path_bytes().ends_with(b"/");
+        let is_below = path != target && name.components().all(|part| part != Component::ParentDir);
+        checked = (path.parent().filter(|_| is_plain && is_below))
+            .filter(|folder| checked.as_deref() == Some(*folder) || is_inside(folder))
+            .map(Path::to_owned);
+        if checked.is_some() {
+            extract(&mut entry, &path, mode).context(format_args!("cannot write {}", path.display()))?;
+        } else if kind.is_dir() {
             if path.is_symlink() {
                 return Err(Error::conflict(format_args!("{} is a symbolic link", path.display())));
             }
@@ -96,6 +117,29 @@ pub fn unpack(from: impl Read, target: &Path) -> Result<()> {
         folder.set_permissions(fs::Permissions::from_mode(mode))?;
     }
     Ok(())
+}
+
+/// Replaces what is at `path`, and never writes through it.
+fn extract(entry: &mut tar::Entry<impl Read>, path: &Path, mode: u32) -> Result<()> {
+    let mut file = File::create_new(path).or_else(|error| match error.kind() {
+        io::ErrorKind::AlreadyExists => fs::remove_file(path).and_then(|()| File::create_new(path)),
+        _ => Err(error),
+    })?;
+    fill(&mut file, entry)?;
+    if let Ok(seconds) = entry.header().mtime() {
+        // As `tar` does, since some programs take 0 for no time.
+        let time = Timespec { tv_sec: seconds.max(1) as i64, tv_nsec: 0 };
+        rustix::fs::futimens(&file, &Timestamps { last_access: time, last_modification: time })?;
+    }
+    Ok(file.set_permissions(fs::Permissions::from_mode(mode))?)
+}
+
+fn fill(file: &mut File, entry: &mut tar::Entry<impl Read>) -> Result<()> {
+    let mut file = BufWriter::with_capacity(entry.size().min(BUFFER) as usize, file);
+    if io::copy(entry, &mut file)? != entry.size() {
+        return Err(Error::failed("the archive was cut short"));
+    }
+    Ok(file.flush()?)
 }
 
 /// Puts a whole new file at `target`, or leaves what was there. It keeps its mode unless given one.
@@ -148,13 +192,15 @@ mod tests {
         fs::write(outside.join("kept"), "kept").unwrap();
         let mode = outside.metadata().unwrap().permissions();
         let link = ("link", EntryType::Symlink, "../outside");
-        let attempts: [&[_]; 6] = [
-            &[("../outside/new", EntryType::Regular, "")],
-            &[link, ("link/new", EntryType::Regular, "")],
+        let file = |path| (path, EntryType::Regular, "");
+        let attempts: [&[_]; 7] = [
+            &[file("../outside/new")],
+            &[link, file("link/new")],
+            &[("link", EntryType::Symlink, "."), file("link/first"), link, file("link/new")],
             &[link, ("link", EntryType::Directory, "")],
             &[link, ("link/.", EntryType::Directory, "")],
-            &[("f", EntryType::Symlink, "../outside/kept"), ("f", EntryType::Regular, "")],
-            &[("f", EntryType::Link, "../outside/kept"), ("f", EntryType::Regular, "")],
+            &[("f", EntryType::Symlink, "../outside/kept"), file("f")],
+            &[("f", EntryType::Link, "../outside/kept"), file("f")],
         ];
         for (number, entries) in attempts.into_iter().enumerate() {
             let _ = unpack(&archive(entries)[..], &root.path().join(number.to_string()));
@@ -171,6 +217,31 @@ mod tests {
             .unwrap();
         assert_eq!(root.path().join("f").metadata().unwrap().permissions().mode() & 0o7000, 0);
         assert!(!root.path().join("d").exists());
+    }
+
+    #[test]
+    fn files_keep_their_content_modes_and_times_over_old_ones() {
+        let root = tempfile::tempdir().unwrap();
+        let (source, target) = (root.path().join("source"), root.path().join("target"));
+        let names = ["empty".to_owned(), "deep/small".into(), format!("deep/{}", "large".repeat(40))];
+        let time = std::time::UNIX_EPOCH + std::time::Duration::from_secs(1_000_000);
+        fs::create_dir_all(source.join("deep")).unwrap();
+        for (name, size) in names.iter().zip([0, 5, BUFFER as usize * 2 + 1]) {
+            let mut file = File::create(source.join(name)).unwrap();
+            file.write_all(&vec![1; size]).unwrap();
+            file.set_modified(time).unwrap();
+            file.set_permissions(fs::Permissions::from_mode(0o461)).unwrap();
+        }
+        let mut packed = Vec::new();
+        pack(&source, &mut packed).unwrap();
+        let seen = |path: PathBuf| {
+            let about = path.metadata().unwrap();
+            (fs::read(path).unwrap(), about.permissions(), about.modified().unwrap())
+        };
+        for _ in 0..2 {
+            unpack(&packed[..], &target).unwrap();
+            assert!(names.iter().all(|name| seen(target.join(name)) == seen(source.join(name))));
+        }
     }
 
     #[test]

@@ -20,6 +20,7 @@ const GROUPS: [&str; 8] = [
 pub enum Family {
     Browser,
     E2b,
+    Everyday,
     Gateway,
     Idle,
     Lifecycle,

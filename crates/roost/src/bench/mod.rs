@@ -3,6 +3,7 @@
 mod browser;
 mod catalogue;
 mod e2b;
+mod everyday;
 mod gateway;
 mod idle;
 mod lifecycle;
@@ -119,6 +120,7 @@ async fn sample(rig: &mut Rig, family: Family, name: &str, rounds: u32) -> Resul
             let samples = repeat(rounds, async || bench.round(rig, name).await).await?;
             bench.end().await.map(|()| samples)
         }
+        Family::Everyday => everyday::sample(rig, name, rounds).await,
         Family::Gateway => {
             let bench = gateway::Bench::start(rig, name).await?;
             repeat(rounds, async || bench.round(rig, name).await).await

@@ -40,6 +40,25 @@ pub fn roost(home: &Home) -> tokio::process::Command {
     command
 }
 
+/// Returns at the API's first answer.
+async fn up(home: &Home, backend: &str) -> Result<(Child, Client, Info)> {
+    // It is to have no keys but those of the benchmark's own bucket.
+    let mut server = crate::service::without_aws(&mut roost(home))
+        .envs(roost_memory::bucket::Minio::ACCOUNT)
+        .args(["up", "--listen=127.0.0.1:0", "--backend", backend])
+        .kill_on_drop(true)
+        .spawn()?;
+    while server.try_wait()?.is_none() {
+        if let Ok(client) = home.owner().and_then(Client::new)
+            && let Ok(info) = client.call(Method::GET, &["info"]).await
+        {
+            return Ok((server, client, info));
+        }
+        tokio::time::sleep(Duration::from_millis(5)).await;
+    }
+    Err(Error::failed("the benchmark's server did not start"))
+}
+
 fn about(pid: &str, file: &str) -> String {
     std::fs::read_to_string(format!("/proc/{pid}/{file}")).unwrap_or_default()
 }
@@ -61,23 +80,7 @@ impl Rig {
         std::fs::create_dir_all(&home.0)?;
         let own = Home::from_env().config()?;
         let backend = backend.unwrap_or(own.backend).0.map_or("auto".into(), |backend| backend.to_string());
-        // It is to have no keys but those of the benchmark's own bucket.
-        let mut server = crate::service::without_aws(&mut roost(&home))
-            .envs(roost_memory::bucket::Minio::ACCOUNT)
-            .args(["up", "--listen=127.0.0.1:0", "--backend", &backend])
-            .kill_on_drop(true)
-            .spawn()?;
-        let (client, info) = loop {
-            if server.try_wait()?.is_some() {
-                return Err(Error::failed("the benchmark's server did not start"));
-            }
-            if let Ok(client) = home.owner().and_then(Client::new)
-                && let Ok(info) = client.call::<Info>(Method::GET, &["info"]).await
-            {
-                break (client, info);
-            }
-            tokio::time::sleep(Duration::from_millis(100)).await;
-        };
+        let (server, client, info) = up(&home, &backend).await?;
         let config = home.config()?.node(home.0.join("bare"), home.secrets()?.authority.certificate)?;
         let mut rig = Self {
             backend: info.backend,
@@ -92,7 +95,25 @@ impl Rig {
         Ok(rig)
     }
 
-    pub async fn stop(mut self) -> Result<()> {
+    /// Starts again from an empty home.
+    pub async fn renew(&mut self) -> Result<()> {
+        self.stop().await?;
+        *self = Self::start(Some(Choice(Some(self.backend)))).await?;
+        Ok(())
+    }
+
+    /// Says how long `roost up` took. It leaves every computer asleep.
+    pub async fn restart(&mut self) -> Result<Duration> {
+        self.settle().await?;
+        roost(&self.home).arg("down").output().await?;
+        self.server.wait().await?;
+        tokio::time::sleep(Bare::REST).await;
+        let started = Instant::now();
+        (self.server, self.client, _) = up(&self.home, &self.backend.to_string()).await?;
+        Ok(started.elapsed())
+    }
+
+    pub async fn stop(&mut self) -> Result<()> {
         self.bare.close().await?;
         roost(&self.home).arg("down").output().await?;
         self.memory = None;
