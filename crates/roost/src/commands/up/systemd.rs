@@ -73,22 +73,25 @@ impl Unit {
         systemctl(&["enable", "--now", "roost"])
     }
 
-    /// Adds this shell's settings for S3 and for traces.
+    /// Adds this shell's settings for S3 and for traces, and keeps the lines of all other variables.
     fn write_environment(&self, lines: impl Iterator<Item = String>) -> Result<()> {
         let traces = std::env::vars().filter(|(name, _)| name.starts_with("OTEL_"));
         let shells = super::aws::settings().into_iter().chain(traces);
-        let lines = lines.chain(shells.map(|(name, value)| format!("{name}={}\n", quoted(&value))));
+        let new: Vec<_> =
+            lines.chain(shells.map(|(name, value)| format!("{name}={}\n", quoted(&value)))).collect();
+        let file = self.environment_file();
+        let before = if file.exists() { crate::read_text(file)? } else { String::new() };
+        let name = |line: &str| line.split_once('=').map(|(name, _)| name.to_owned());
+        let kept = before.lines().filter(|old| new.iter().all(|line| name(line) != name(old)));
+        let lines = kept.map(|line| format!("{line}\n")).chain(new.iter().cloned());
         let mut draft = tempfile::NamedTempFile::new_in(&self.home)?;
         draft.write_all(lines.collect::<String>().as_bytes())?;
         draft.as_file().sync_all()?;
         Ok(draft.persist(self.environment_file()).map(drop)?)
     }
 
-    /// Of two lines for one variable, systemd takes the later.
     pub fn restart(&self) -> Result<()> {
-        let file = self.environment_file();
-        let before = if file.exists() { crate::read_text(file)? } else { String::new() };
-        self.write_environment(before.lines().map(|line| format!("{line}\n")))?;
+        self.write_environment(std::iter::empty())?;
         systemctl(&["restart", "roost"])
     }
 
