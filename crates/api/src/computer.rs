@@ -124,7 +124,11 @@ pub struct Size(pub u64);
 
 impl fmt::Display for Size {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&ByteSize(self.0).to_string().replace(".0 ", " "))
+        // Most sizes are whole, and formatting a float would take most of a long list's time.
+        match self.0 / GIB {
+            whole @ 1..1024 if self.0.is_multiple_of(GIB) => f.pad(&format!("{whole} GiB")),
+            _ => f.pad(&ByteSize(self.0).to_string().replace(".0 ", " ")),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! Bodies of the HTTP API that are not a computer or a conversation.
 
 use roost_wire::Error;
-use roost_wire::guest::{Command, Control, Exit};
+use roost_wire::guest::{Command, Exit, TerminalSize};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use url::Url;
@@ -33,8 +33,11 @@ pub enum FromClient {
     Attach(String),
     Detach,
     EndInput,
-    #[serde(untagged)]
-    Control(Control),
+    /// Sends a signal to the process's group.
+    Signal(i32),
+    /// Kills the process and everything that it started.
+    Kill,
+    Resize(TerminalSize),
 }
 
 /// A text message to that client. A binary one is output, after a byte that is 1 or 2 for its lane.

@@ -96,11 +96,9 @@ impl Browser {
             return;
         }
         if let Some(name) = params["suggestedFilename"].as_str() {
-            let name = name.replace(|c: char| c.is_control() || c == '/' || c == '\\', "_");
-            let name =
-                Some(name.trim_start_matches(['.', '-'])).filter(|name| (1..=255).contains(&name.len()));
+            let name = Some(roost_wire::text::bare_name(name)).filter(|name| (1..=255).contains(&name.len()));
             pages.last_download += 1;
-            let (number, name) = (pages.last_download, name.unwrap_or("download").to_owned());
+            let (number, name) = (pages.last_download, name.unwrap_or("download".into()));
             pages.downloads.push_back(Download { number, id: id.to_owned(), name, outcome: None });
             if pages.downloads.len() > MAX_DOWNLOADS {
                 pages.downloads.pop_front();

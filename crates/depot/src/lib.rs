@@ -28,10 +28,9 @@ use std::fs::File;
 use std::io::Write;
 use std::sync::Arc;
 
-use aws_lc_rs::digest::{SHA256, digest};
 use object_store::ObjectStore;
 use roost_api::node::fleet::{Settings, Thing};
-use roost_wire::Result;
+use roost_wire::{Result, sha256};
 use rustix::fs::MemfdFlags;
 
 use self::bucket::Bucket;
@@ -73,7 +72,7 @@ impl Bundle {
     pub fn signature(&self) -> String {
         let marks: Vec<_> =
             self.own.iter().filter(|part| !part.is_memory).map(|part| (&part.name, &part.mark)).collect();
-        hex::encode(digest(&SHA256, format!("{marks:?}").as_bytes()))
+        sha256(format!("{marks:?}"))
     }
 }
 
@@ -86,7 +85,7 @@ impl Part {
     pub fn holding(name: &str, bytes: &[u8]) -> Result<Self> {
         let mut file = File::from(rustix::fs::memfd_create("part", MemfdFlags::CLOEXEC)?);
         file.write_all(bytes)?;
-        Ok(Self { mark: hex::encode(digest(&SHA256, bytes)), ..Self::new(name.to_owned(), file, false)? })
+        Ok(Self { mark: sha256(bytes), ..Self::new(name.to_owned(), file, false)? })
     }
 }
 

@@ -5,14 +5,14 @@
 
 use std::sync::Arc;
 
+use aws_lc_rs::hmac;
 use aws_lc_rs::signature::Ed25519KeyPair;
-use aws_lc_rs::{digest, hmac};
 use rcgen::ExtendedKeyUsagePurpose::{ClientAuth, ServerAuth};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
     PKCS_ED25519, PublicKeyData, SignatureAlgorithm,
 };
-use roost_wire::Result;
+use roost_wire::{Result, sha256};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, PrivatePkcs8KeyDer, ServerName};
 use rustls::server::{ParsedCertificate, WebPkiClientVerifier};
@@ -32,10 +32,6 @@ pub fn derive(secret: &[u8; 32], purpose: &str) -> [u8; 32] {
     std::array::from_fn(|at| tag.as_ref()[at])
 }
 
-pub fn hash(bytes: &[u8]) -> String {
-    hex::encode(digest::digest(&digest::SHA256, bytes))
-}
-
 pub fn new_key() -> Result<KeyPair> {
     Ok(KeyPair::generate_for(&PKCS_ED25519)?)
 }
@@ -53,7 +49,7 @@ impl Authority {
         let mut params = CertificateParams::default();
         params.distinguished_name.push(DnType::CommonName, "roost fleet");
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
-        let (certificate, fingerprint) = (params.self_signed(&key)?.der().to_vec(), hash(key.der_bytes()));
+        let (certificate, fingerprint) = (params.self_signed(&key)?.der().to_vec(), sha256(key.der_bytes()));
         Ok(Self { issuer: Issuer::new(params, key), certificate, fingerprint })
     }
 

@@ -14,6 +14,7 @@ mod tool;
 
 pub use base::{Image, Init};
 pub use cache::{Artifact, Cache};
+pub use debian::IS_ARM;
 pub use kernel::Kernel;
 pub use tool::Tool;
 

@@ -52,11 +52,8 @@ impl Filter for Plan {
     fn path(&self, path: &str) -> String {
         let name = |name: &str| {
             let Some(struck) = self.traces.strike(name.as_bytes(), "\0") else { return name.to_owned() };
-            let hash = aws_lc_rs::digest::digest(
-                &aws_lc_rs::digest::SHA256,
-                &[&self.salt, name.as_bytes()].concat(),
-            );
-            let stand_in = format!("forgotten-{}", hex::encode(&hash.as_ref()[..6]));
+            let hash = roost_wire::sha256([&self.salt, name.as_bytes()].concat());
+            let stand_in = format!("forgotten-{hash:.12}");
             let named = String::from_utf8_lossy(&struck).replace('\0', &stand_in);
             if check_path(&named).is_ok() { named } else { stand_in }
         };

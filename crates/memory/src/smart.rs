@@ -73,8 +73,7 @@ impl Push {
         if self.updates.is_empty() {
             return Bytes::new();
         }
-        let one_line =
-            |text: &str| -> String { text.replace(char::is_control, " ").chars().take(MAX_TOLD).collect() };
+        let one_line = |text: &str| roost_wire::text::one_line(text, MAX_TOLD);
         let verdict = |[.., name]: &[String; 3]| match outcome {
             Ok(_) => packet(format!("ok {name}\n")),
             Err(error) => {

@@ -2,7 +2,6 @@
 
 use std::sync::{Arc, OnceLock};
 
-use aws_lc_rs::digest;
 use roost_outside::{Connection, Credential, Login, Outside};
 use roost_tools::{Action, Call, Effect, Output, Plan};
 use roost_wire::{Context, Error, Kind, Result};
@@ -83,7 +82,7 @@ pub fn certain(error: Error) -> Error {
 }
 
 pub fn fingerprint(bytes: impl AsRef<[u8]>, digits: usize) -> String {
-    hex::encode(digest::digest(&digest::SHA256, bytes.as_ref()))[..digits].to_owned()
+    roost_wire::sha256(bytes)[..digits].to_owned()
 }
 
 /// For what a call creates, so that the same call again creates no second one.

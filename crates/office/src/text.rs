@@ -4,14 +4,6 @@ use serde_json::{Map, Value, json};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-pub fn one_line(text: &str, most: usize) -> String {
-    cut(text, most).replace(char::is_control, " ").trim().to_owned()
-}
-
-pub fn cut(text: &str, most: usize) -> String {
-    text.chars().take(most).collect()
-}
-
 /// Lower case without accents, so that text matches as people type it.
 pub fn folded(text: &str) -> String {
     text.nfkd().filter(|letter| !is_combining_mark(*letter)).flat_map(char::to_lowercase).collect()

@@ -4,6 +4,8 @@ use std::io::Write;
 
 use roost_wire::{Error, Result};
 use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 #[derive(Clone, Copy)]
 pub struct Output {
@@ -19,11 +21,27 @@ pub fn inert(text: &str) -> String {
     text.replace("\r\n", "\n").replace(is_unsafe, "\u{fffd}")
 }
 
+fn print(text: &str) {
+    // A reader that has gone, such as `head`, is no failure.
+    let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+}
+
 impl Output {
     pub fn show<T: Serialize>(self, value: &T, describe: impl FnOnce(&T) -> String) -> Result<()> {
-        let text = if self.json { serde_json::to_string_pretty(value)? } else { inert(&describe(value)) };
-        // A reader that has gone, such as `head`, is no failure.
-        let _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+        print(&if self.json { serde_json::to_string_pretty(value)? } else { inert(&describe(value)) });
+        Ok(())
+    }
+
+    /// For an answer of which the text needs only a part.
+    pub fn show_encoded<T: DeserializeOwned>(
+        self,
+        json: &[u8],
+        describe: impl FnOnce(T) -> String,
+    ) -> Result<()> {
+        match self.json {
+            true => print(&serde_json::to_string_pretty(&serde_json::from_slice::<Value>(json)?)?),
+            false => print(&inert(&describe(serde_json::from_slice(json)?))),
+        }
         Ok(())
     }
 
@@ -56,8 +74,14 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
     let rows: Vec<_> = std::iter::once(header.map(str::to_owned)).chain(rows).collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>()
-    };
-    rows.iter().map(|row| line(row).trim_end().to_owned() + "\n").collect()
+    let mut text = String::new();
+    for row in &rows {
+        for (cell, width) in row.iter().zip(widths) {
+            text.push_str(cell);
+            text.extend(std::iter::repeat_n(' ', width + 2 - cell.chars().count()));
+        }
+        text.truncate(text.trim_end_matches(' ').len());
+        text.push('\n');
+    }
+    text
 }

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use roost_api::computer::{Computer, NewComputer, Step};
 use roost_api::conversation::Body;
 use roost_api::image::Order;
@@ -12,6 +13,7 @@ use roost_api::network::{Answer, Network};
 use roost_api::node::{Action, Named, Request};
 use roost_wire::{Error, Kind, Result};
 use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 
 use crate::db::{Owned, User};
 use crate::operate::outcome_of;
@@ -182,13 +184,14 @@ impl App {
         self.forget(id).await
     }
 
-    /// Up to `limit` whose names follow `after`. It costs what it lists, however many others there are.
-    pub async fn list(&self, user: &User, after: &str, limit: u32) -> Result<Vec<Computer>> {
-        let mut listed = Vec::new();
-        for ids in self.db.page_of_computers(user, after, limit).await?.chunks(DESCRIBED_AT_ONCE) {
-            listed.extend(self.node.call::<Vec<Computer>>(&Request::Describe { ids: ids.into() }).await?);
-        }
-        Ok(listed)
+    /// Up to `limit` whose names follow `after`, as the node has encoded them. It costs what it lists, however
+    /// many others there are.
+    pub async fn list(&self, user: &User, after: &str, limit: u32) -> Result<Vec<Box<RawValue>>> {
+        let ids = self.db.page_of_computers(user, after, limit).await?;
+        let requests: Vec<_> =
+            ids.chunks(DESCRIBED_AT_ONCE).map(|ids| Request::Describe { ids: ids.into() }).collect();
+        let describe = |request| async move { self.node.call::<Vec<Box<RawValue>>>(&request).await };
+        stream::iter(requests).map(describe).buffered(4).try_concat().await
     }
 
     /// Brings the rows and the gateway in line with what the node found at its start.

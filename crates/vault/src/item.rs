@@ -66,7 +66,7 @@ pub struct ItemChanges {
 }
 
 pub(crate) fn one_line(text: &str) -> String {
-    format!("{text:.MAX_NAME$}").replace(char::is_control, " ").trim().to_owned()
+    roost_wire::text::one_line(text, MAX_NAME)
 }
 
 impl Item {

@@ -7,6 +7,7 @@ pub mod door;
 mod error;
 pub mod filesystem;
 pub mod guest;
+pub mod text;
 pub mod tools;
 pub mod tunnel;
 pub mod volume;
@@ -24,4 +25,10 @@ pub fn random<const N: usize>() -> [u8; N] {
 /// `N` random bytes as lowercase hex.
 pub fn random_hex<const N: usize>() -> String {
     hex::encode(random::<N>())
+}
+
+/// As 64 digits of lowercase hex.
+#[cfg(feature = "digest")]
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, bytes.as_ref()))
 }

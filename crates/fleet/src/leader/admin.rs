@@ -4,14 +4,13 @@ use std::time::Duration;
 
 use roost_api::computer::{Backend, Computer, Spec, State};
 use roost_api::node::fleet::Thing;
-use roost_wire::{Error, Kind, Result};
+use roost_wire::{Error, Kind, Result, sha256};
 
 use super::Fleet;
 use super::roster::{Member, Presence};
 use crate::db::{Known, Placement};
 use crate::protocol::Joined;
 use crate::token::Token;
-use crate::trust::hash;
 use crate::view::{JoinToken, Leadership, NewJoinToken, Node, NodeState, Whereabouts};
 
 const HOUR: u64 = 3600;
@@ -106,7 +105,7 @@ impl Fleet {
         }
         let token = Token { secret: roost_wire::random(), authority: self.authority.certificate.clone() };
         let expires_at = roost_api::now() + valid;
-        self.db.add_token(&hash(&token.secret), expires_at).await?;
+        self.db.add_token(&sha256(token.secret), expires_at).await?;
         let command = format!("sudo ROOST_JOIN={token} roost node --server {}", self.config.address);
         Ok(JoinToken { token: token.to_string(), expires_at, command })
     }
@@ -117,12 +116,12 @@ impl Fleet {
     }
 
     pub(crate) async fn enrol(&self, secret: &[u8], mut name: String, public_key: &[u8]) -> Result<Joined> {
-        if !self.db.has_token(&hash(secret)).await? {
+        if !self.db.has_token(&sha256(secret)).await? {
             return Err(Error::new(Kind::Unauthorized, "the join token has expired, or was revoked")
                 .hint("`roost nodes token` makes another"));
         }
         roost_api::check_name("node", &name)?;
-        let id = hash(public_key)[..20].to_owned();
+        let id = sha256(public_key)[..20].to_owned();
         // A host that was installed afresh has the name of the node that it was. One name is a route's.
         if name == "tokens" || !self.db.add_node(&id, &name).await? {
             name = format!("{name:.50}-{id:.8}");

@@ -9,12 +9,13 @@ use calcard::icalendar::{
 };
 use chrono::{DateTime, TimeDelta, Utc};
 use chrono_tz::Tz;
+use roost_wire::text::{cut, one_line};
 use roost_wire::{Error, Result};
 use serde_json::{Value, json};
 
 use super::rules;
 use super::zones::{Moment, Zones};
-use crate::text::{cut, one_line, terse};
+use crate::text::terse;
 use crate::times::Typed;
 
 pub struct Event {

@@ -5,13 +5,14 @@ use calcard::vcard::{
     VCard, VCardEntry, VCardParameterName, VCardProperty as Property, VCardValue, VCardVersion,
 };
 use chrono::Datelike;
+use roost_wire::text::{cut, one_line};
 use roost_wire::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::mail::compose::Person;
-use crate::text::{cut, one_line, terse};
+use crate::text::terse;
 use crate::times::Typed;
 
 #[derive(Default, Deserialize, JsonSchema)]

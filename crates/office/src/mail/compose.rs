@@ -6,6 +6,7 @@ use mail_builder::MessageBuilder;
 use mail_builder::headers::address::Address;
 use mail_parser::Message;
 use roost_tools::File;
+use roost_wire::text::one_line;
 use roost_wire::{Context, Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -14,7 +15,6 @@ use super::message::{self, OURS, Texts};
 use super::mime::{self, parse};
 use super::{read, withheld};
 use crate::office::Offices;
-use crate::text::one_line;
 use crate::{Account, Office};
 
 /// With base64, this comes to the 35 MB that the most generous providers take.

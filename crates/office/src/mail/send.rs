@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use mail_parser::{HeaderName, Message, PartType};
 use roost_tools::{Call, Effect, Output, Plan};
+use roost_wire::text::cut;
 use roost_wire::{Error, Result};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,7 +19,7 @@ use super::session::Fetched;
 use super::{read, smtp};
 use crate::Office;
 use crate::office::{Offices, fingerprint};
-use crate::text::{cut, terse};
+use crate::text::terse;
 
 const MAX_RECIPIENTS: usize = 100;
 

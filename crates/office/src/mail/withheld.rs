@@ -7,12 +7,13 @@ use std::sync::Arc;
 use mail_parser::{Message, MessagePart, MimeHeaders, PartType};
 use parking_lot::Mutex;
 use roost_vault::Screen;
+use roost_wire::text::cut;
 use roost_wire::{Error, Kind, Result};
 
 use super::message::{self, Texts};
 use super::mime::{contents, media_type, parse};
 use super::session::{BEGINNING, Fetched, Opened, Session};
-use crate::text::{cut, folded};
+use crate::text::folded;
 
 pub const NOTE: &str = "Codes and links that sign in or reset a password are withheld from agents. \
     `tools vault fill --code REF` types a mailed code into its site.";

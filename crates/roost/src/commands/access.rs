@@ -34,11 +34,10 @@ pub enum Command {
 
 #[derive(clap::Subcommand)]
 pub enum Device {
+    /// Lists the paired devices
     Ls,
     /// Takes an id or a name. What the device has open is cut
-    Rm {
-        device: String,
-    },
+    Rm { device: String },
 }
 
 #[derive(clap::Subcommand)]
@@ -57,11 +56,10 @@ pub enum Key {
         #[arg(long, value_name = "TIME", value_parser = humantime::parse_duration)]
         expires: Option<Duration>,
     },
+    /// Lists them, without their secrets
     Ls,
     /// Takes an id or a label. What the key has open is cut
-    Rm {
-        key: String,
-    },
+    Rm { key: String },
 }
 
 fn scope(text: &str) -> Result<Scope, serde::de::value::Error> {

@@ -13,7 +13,7 @@ use crate::output::{Output, table};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Talk to a coding agent
+    /// Talk to a coding agent, or to the assistant
     Chat(Chat),
     /// List the coding agents
     Agents,

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use reqwest::Method;
-use roost_api::computer::{Computer, ComputerDetail, Fork, NewComputer, Size};
+use roost_api::computer::{Backend, Computer, ComputerDetail, Fork, NewComputer, OnIdle, Size, State};
 use roost_wire::{Error, Result};
+use serde::Deserialize;
 
 use crate::cli::Command;
 use crate::client::Client;
@@ -25,14 +26,15 @@ pub async fn run(client: &Client, command: Command, output: Output) -> Result<()
             )
         }
         Command::Ls => {
-            output.show(&client.call::<Vec<_>>(Method::GET, &["computers"]).await?, |all| listing(all))
+            let all = client.send(client.request(Method::GET, &["computers"])?).await?.bytes().await?;
+            output.show_encoded(&all, listing)
         }
         Command::Show { name } => {
             output.show(&client.call(Method::GET, &["computers", &name]).await?, detail)
         }
         Command::Set { name, settings } => {
-            let changed = client.call_with(Method::PATCH, &["computers", &name], &settings.changes()).await?;
-            output.show(&changed, |computer| listing(std::slice::from_ref(computer)))
+            let change = client.request(Method::PATCH, &["computers", &name])?.json(&settings.changes());
+            output.show_encoded(&client.send(change).await?.bytes().await?, |row| listing(vec![row]))
         }
         Command::Rm { names } => {
             let mut removed = Vec::<Computer>::new();
@@ -88,33 +90,37 @@ fn state(computer: &Computer) -> String {
     format!("{} is {}{note}\n", computer.name, computer.state)
 }
 
-fn idle(computer: &Computer) -> String {
-    match computer.spec.idle_seconds {
+fn idle(seconds: u64, then: OnIdle) -> String {
+    match seconds {
         0 => "stay awake".into(),
-        seconds => format!(
-            "{} after {}",
-            computer.spec.on_idle,
-            humantime::format_duration(Duration::from_secs(seconds))
-        ),
+        _ => format!("{then} after {}", humantime::format_duration(Duration::from_secs(seconds))),
     }
 }
 
-fn listing(computers: &[Computer]) -> String {
-    let row = |computer: &Computer| {
-        let (Computer { name, state, backend, .. }, shape) = (computer, computer.spec.shape);
-        let cells: [&dyn ToString; 8] = [
-            name,
-            state,
-            backend,
-            &computer.spec.image,
-            &shape.cpus,
-            &Size(shape.memory),
-            &Size(shape.disk),
-            &idle(computer),
-        ];
-        cells.map(ToString::to_string)
+/// What a list shows of a [`Computer`]. It is read several times as fast as the whole.
+#[derive(Deserialize)]
+struct Row {
+    name: String,
+    state: State,
+    backend: Backend,
+    image: String,
+    cpus: u32,
+    memory: u64,
+    disk: u64,
+    idle_seconds: u64,
+    on_idle: OnIdle,
+}
+
+fn listing(rows: Vec<Row>) -> String {
+    let cells = |Row { name, state, backend, image, cpus, memory, disk, idle_seconds, on_idle }| {
+        let [state, backend, cpus, memory, disk] =
+            [&state as &dyn ToString, &backend, &cpus, &Size(memory), &Size(disk)].map(ToString::to_string);
+        [name, state, backend, image, cpus, memory, disk, idle(idle_seconds, on_idle)]
     };
-    table(["NAME", "STATE", "BACKEND", "IMAGE", "CPUS", "MEMORY", "DISK", "IDLE"], computers.iter().map(row))
+    table(
+        ["NAME", "STATE", "BACKEND", "IMAGE", "CPUS", "MEMORY", "DISK", "IDLE"],
+        rows.into_iter().map(cells),
+    )
 }
 
 pub fn list<T: ToString>(items: &[T]) -> String {
@@ -139,7 +145,7 @@ fn detail(ComputerDetail { computer, network }: &ComputerDetail) -> String {
             "size",
             format!("{} cpus, {} of memory, {} of disk", shape.cpus, Size(shape.memory), Size(shape.disk)),
         ),
-        ("when idle", idle(computer)),
+        ("when idle", idle(computer.spec.idle_seconds, computer.spec.on_idle)),
         ("last start", timeline(computer)),
         ("checkpoints", list(&computer.checkpoints)),
     ];

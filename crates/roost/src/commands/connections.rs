@@ -39,15 +39,12 @@ pub enum Command {
 
 #[derive(clap::Subcommand)]
 pub enum Manage {
+    /// Lists them
     Ls,
     /// Lists its tools, and which of them wait for approval
-    Show {
-        name: String,
-    },
+    Show { name: String },
     /// Checks it, and lists its tools again
-    Refresh {
-        name: String,
-    },
+    Refresh { name: String },
     /// Signs in again in a browser, or reads a new key or password from stdin
     SignIn {
         name: String,
@@ -59,18 +56,11 @@ pub enum Manage {
         browser: bool,
     },
     /// Lets these actions run without approval, or with none, those that say that they only read
-    Trust {
-        name: String,
-        actions: Vec<String>,
-    },
+    Trust { name: String, actions: Vec<String> },
     /// Makes every action wait for approval again
-    Distrust {
-        name: String,
-    },
+    Distrust { name: String },
     /// Removes it, with its login and its permissions
-    Rm {
-        name: String,
-    },
+    Rm { name: String },
 }
 
 pub async fn run(client: &Client, command: Command, output: Output) -> Result<()> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use futures_util::{SinkExt, StreamExt};
 use roost_api::http::{FromClient, ToClient};
-use roost_wire::guest::{Command, Control, Exit, Killed};
+use roost_wire::guest::{Command, Exit, Killed};
 use roost_wire::{Error, Result};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_tungstenite::tungstenite::Message;
@@ -64,7 +64,7 @@ async fn attend(socket: Socket, has_terminal: bool) -> Result<Exit> {
                     chunk.map_or_else(|| text(FromClient::EndInput), |chunk| Ok(Message::from(chunk)))?
                 }
                 _ = resizes.recv() => match has_terminal {
-                    true => text(FromClient::Control(Control::Resize(terminal::size())))?,
+                    true => text(FromClient::Resize(terminal::size()))?,
                     false => continue,
                 },
             };

@@ -44,18 +44,16 @@ pub enum Command {
 #[derive(clap::Subcommand)]
 pub enum Invite {
     /// Prints a link that works until it is revoked, or your allowance is used up
-    Add {
-        label: Option<String>,
-    },
+    Add { label: Option<String> },
+    /// Lists them
     Ls,
     /// Takes an id or a label. Those who have joined stay
-    Rm {
-        invitation: String,
-    },
+    Rm { invitation: String },
 }
 
 #[derive(clap::Subcommand)]
 pub enum People {
+    /// List the users
     Ls,
     /// Change a user's role, quota or allowance
     Set {
@@ -69,13 +67,9 @@ pub enum People {
     /// Show or change what new users start with
     Terms(Limits),
     /// Lock a user out and stop their computers. Their data stays
-    Suspend {
-        name: String,
-    },
+    Suspend { name: String },
     /// Let a suspended user in again
-    Restore {
-        name: String,
-    },
+    Restore { name: String },
     /// Delete a user, with their computers, conversations, memory and all else
     Rm {
         name: String,
@@ -84,9 +78,7 @@ pub enum People {
         yes: bool,
     },
     /// Print a pairing link for a user who has lost their phone
-    Pair {
-        name: String,
-    },
+    Pair { name: String },
 }
 
 #[derive(clap::Args)]
@@ -119,19 +111,14 @@ pub struct Limits {
 
 #[derive(clap::Subcommand)]
 pub enum Feedback {
-    Send {
-        text: String,
-    },
+    /// Write to the owner
+    Send { text: String },
     /// The owner sees everyone's
     Ls,
-    Reply {
-        id: String,
-        text: String,
-    },
-    Close {
-        id: String,
-        text: Option<String>,
-    },
+    /// Answer one
+    Reply { id: String, text: String },
+    /// Mark one as done, with a last answer if you like
+    Close { id: String, text: Option<String> },
 }
 
 impl From<Limits> for PersonChanges {

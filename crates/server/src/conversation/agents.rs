@@ -50,7 +50,7 @@ impl Setting {
 
     pub fn fingerprint(&self) -> Result<String> {
         let all = serde_json::to_vec(&(self.command(), &self.model.model))?;
-        Ok(hex::encode(&aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, &all).as_ref()[..8]))
+        Ok(format!("{:.16}", roost_wire::sha256(all)))
     }
 }
 

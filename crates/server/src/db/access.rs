@@ -71,7 +71,7 @@ fn credential(
 /// A key may be spelled `roost_…` or, for E2B's clients, `e2b_…`.
 pub(super) fn hash(secret: &str) -> String {
     let random_part = secret.strip_prefix("roost_").or(secret.strip_prefix("e2b_")).unwrap_or(secret);
-    hex::encode(aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, random_part.as_bytes()))
+    roost_wire::sha256(random_part)
 }
 
 pub(super) async fn insert_credential(

@@ -77,8 +77,11 @@ impl Db {
 
     /// The ids of the user's computers whose names follow `after`, in that order.
     pub async fn page_of_computers(&self, user: &User, after: &str, limit: u32) -> Result<Vec<String>> {
-        let list =
-            query_scalar("SELECT id FROM computers WHERE user_id = $1 AND name > $2 ORDER BY name LIMIT $3");
-        Ok(list.bind(&user.0).bind(after).bind(i64::from(limit)).fetch_all(&self.read).await?)
+        // As one row, since each costs the driver a microsecond.
+        let list = "SELECT string_agg(id, ' ' ORDER BY name) FROM
+                    (SELECT id, name FROM computers WHERE user_id = $1 AND name > $2 ORDER BY name LIMIT $3) AS page";
+        let list = query_scalar(list).bind(&user.0).bind(after).bind(i64::from(limit));
+        let ids: Option<String> = list.fetch_one(&self.read).await?;
+        Ok(ids.unwrap_or_default().split_whitespace().map(str::to_owned).collect())
     }
 }

@@ -1,13 +1,17 @@
 //! Changing what computers may reach, and keeping the gateway told.
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use roost_api::gateway::{Policy, Request};
 use roost_api::network::{Answer, Ask, Level, Network, NetworkChanges, Rule, Traffic, Verb};
 use roost_wire::{Error, Result};
 
 use super::secrets::variable;
 use crate::Boxed;
+use crate::db::egress::Standing;
 use crate::db::{Owned, User};
 use crate::{Address, App, PreviewOrigins};
+
+const SENT_AT_ONCE: usize = 16;
 
 impl App {
     /// Those of a computer, or else the user's defaults.
@@ -84,43 +88,35 @@ impl App {
         })
     }
 
-    /// The caller holds `configuring`. A computer without a row is forgotten.
+    /// The caller holds `configuring`.
     pub fn send_policies<'a>(&'a self, computers: &'a [String]) -> Boxed<'a, ()> {
-        Box::pin(async move {
-            for computer in computers {
-                let mut policy = None;
-                if let Some(mut standing) = self.db.network_standing(computer).await? {
-                    standing.own.deny.extend(self.own_sites());
-                    let is_assistants = self.is_assistants(computer).await?;
-                    let mut secrets = match is_assistants {
-                        true => Vec::new(),
-                        false => self.credentials(&standing.user, computer).await?,
-                    };
-                    self.egress.variables.lock().insert(
-                        computer.clone(),
-                        secrets.iter().map(|secret| variable(&secret.name)).collect(),
-                    );
-                    let sandbox = self.sandboxes.on(computer);
-                    if let Some(sandbox) = &sandbox {
-                        secrets
-                            .extend(self.transforms(&sandbox.user, &sandbox.record().network.egress).await?);
-                    }
-                    policy = Some(Box::new(Policy {
-                        name: standing.name,
-                        own: standing.own,
-                        defaults: standing.defaults,
-                        secrets,
-                        is_sandbox: sandbox.is_some(),
-                        is_assistants,
-                        skips_routes: !self.may_use_routes(&standing.user).await?,
-                    }));
-                } else {
-                    self.egress.variables.lock().remove(computer);
-                }
-                self.gateway.call::<()>(&Request::SetPolicy { computer: computer.clone(), policy }).await?;
-            }
-            Ok(())
-        })
+        let send = move |computer: &'a String| -> Boxed<'a, ()> {
+            Box::pin(async move {
+                let policy = self.policy(computer).await?.map(Box::new);
+                self.gateway.call(&Request::SetPolicy { computer: computer.clone(), policy }).await
+            })
+        };
+        Box::pin(stream::iter(computers).map(Ok).try_for_each_concurrent(SENT_AT_ONCE, send))
+    }
+
+    /// A computer without a row has none, and is forgotten.
+    async fn policy(&self, computer: &str) -> Result<Option<Policy>> {
+        let Some(Standing { user, name, mut own, defaults }) = self.db.network_standing(computer).await?
+        else {
+            self.egress.variables.lock().remove(computer);
+            return Ok(None);
+        };
+        own.deny.extend(self.own_sites());
+        let is_assistants = self.is_assistants(computer).await?;
+        let mut secrets = if is_assistants { Vec::new() } else { self.credentials(&user, computer).await? };
+        let variables = secrets.iter().map(|secret| variable(&secret.name)).collect();
+        self.egress.variables.lock().insert(computer.to_owned(), variables);
+        let sandbox = self.sandboxes.on(computer);
+        if let Some(sandbox) = &sandbox {
+            secrets.extend(self.transforms(&sandbox.user, &sandbox.record().network.egress).await?);
+        }
+        let (is_sandbox, skips_routes) = (sandbox.is_some(), !self.may_use_routes(&user).await?);
+        Ok(Some(Policy { name, own, defaults, secrets, is_sandbox, is_assistants, skips_routes }))
     }
 
     async fn is_assistants(&self, computer: &str) -> Result<bool> {

@@ -1,4 +1,4 @@
-//! Answers other than a 200 with JSON. Each type tells the OpenAPI description what it holds.
+//! Answers other than a 200 with a value to encode. Each type tells the OpenAPI description what it holds.
 
 use std::marker::PhantomData;
 
@@ -58,6 +58,21 @@ impl<T: Serialize> IntoResponse for WithCookie<T> {
     }
 }
 
+/// A `T` whose parts are JSON already.
+pub struct Encoded<T>(Vec<u8>, PhantomData<T>);
+
+impl<T> Encoded<T> {
+    pub fn new(parts: &impl Serialize) -> roost_wire::Result<Self> {
+        Ok(Self(serde_json::to_vec(parts)?, PhantomData))
+    }
+}
+
+impl<T> IntoResponse for Encoded<T> {
+    fn into_response(self) -> Response {
+        ([(header::CONTENT_TYPE, "application/json")], self.0).into_response()
+    }
+}
+
 impl IntoResponse for Download {
     fn into_response(self) -> Response {
         ([(header::CONTENT_TYPE, "application/octet-stream")], self.0).into_response()
@@ -93,6 +108,7 @@ macro_rules! described {
 
 described! {
     Created: "application/json", [201];
+    Encoded: "application/json", [200];
     Opened: "application/json", [200, 201];
     WithCookie: "application/json", [200];
     Events: "text/event-stream", [200];

@@ -5,7 +5,7 @@ use roost_api::node::{Action, Request};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::answers::Created;
+use super::answers::{Created, Encoded};
 use super::extract::{Answer, Asked, Given};
 use super::{Routes, Shared, table};
 use crate::db::{Owned, User};
@@ -48,8 +48,8 @@ async fn list(
     State(app): Shared,
     user: User,
     Asked(page): Asked<ComputersPage>,
-) -> Answer<Json<Vec<Computer>>> {
-    Ok(Json(app.list(&user, &page.after, page.limit.unwrap_or(u32::MAX)).await?))
+) -> Answer<Encoded<Vec<Computer>>> {
+    Ok(Encoded::new(&app.list(&user, &page.after, page.limit.unwrap_or(u32::MAX)).await?)?)
 }
 
 async fn create(State(app): Shared, user: User, Given(new): Given<NewComputer>) -> Answer<Created<Computer>> {

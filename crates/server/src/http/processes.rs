@@ -12,6 +12,7 @@ use futures_util::stream::SplitSink;
 use futures_util::{SinkExt, StreamExt};
 use roost_api::http::{FromClient, Ran, Run, ToClient};
 use roost_wire::channel::MAX_CONTROL;
+use roost_wire::guest::Control;
 use roost_wire::{Error, Result};
 
 use super::extract::{Answer, Given};
@@ -115,7 +116,9 @@ async fn attend(
                 Message::Binary(bytes) if !bytes.is_empty() => drop(input.send(bytes).await),
                 Message::Text(text) => match parse(&text)? {
                     FromClient::EndInput => drop(input.send(Bytes::new()).await),
-                    FromClient::Control(control) => drop(app.control(&address, control).await),
+                    FromClient::Signal(number) => drop(app.control(&address, Control::Signal(number)).await),
+                    FromClient::Kill => drop(app.control(&address, Control::Kill).await),
+                    FromClient::Resize(size) => drop(app.control(&address, Control::Resize(size)).await),
                     FromClient::Detach => {
                         is_detached = true;
                         break;

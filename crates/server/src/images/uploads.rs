@@ -40,7 +40,7 @@ impl Uploads {
 
     /// The client chooses the key, so each user has keys of their own.
     fn path(&self, user: &User, key: &str) -> PathBuf {
-        self.0.join(format!("{}.{}", user.0, super::oci::sha256(key.as_bytes())))
+        self.0.join(format!("{}.{}", user.0, roost_wire::sha256(key)))
     }
 
     pub fn clear(&self, user: &User) -> Result<()> {

@@ -134,8 +134,7 @@ fn named(registry: &Registry) -> impl Iterator<Item = (String, Command<'_>)> {
         if name.len() <= MAX_NAME && counts[&name] == 1 {
             return (name, command);
         }
-        let hash = aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, command.path().as_bytes());
-        (format!("{name:.*}_{}", MAX_NAME - 9, hex::encode(&hash.as_ref()[..4])), command)
+        (format!("{name:.*}_{:.8}", MAX_NAME - 9, roost_wire::sha256(command.path())), command)
     })
 }
 

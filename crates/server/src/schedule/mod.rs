@@ -137,10 +137,8 @@ impl App {
         let _moving = self.schedules.moving.lock().await;
         let zone = self.zone(user).await?;
         let (timing, next_at) = Timing::new(&new, zone, now())?;
-        let digest =
-            aws_lc_rs::digest::digest(&aws_lc_rs::digest::SHA256, format!("{} {once}", user.0).as_bytes());
-        let new =
-            Scheduled { id: hex::encode(&digest.as_ref()[..6]), user: user.clone(), text, timing, next_at };
+        let id = format!("{:.12}", roost_wire::sha256(format!("{} {once}", user.0)));
+        let new = Scheduled { id, user: user.clone(), text, timing, next_at };
         if !self.db.add_schedule(&new, MAX_SCHEDULES).await? {
             return Err(Error::conflict(format_args!("a user may have {MAX_SCHEDULES} schedules"))
                 .hint("cancel some"));

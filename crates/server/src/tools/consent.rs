@@ -1,10 +1,9 @@
 //! Which calls wait for the user, and what the user is shown. Only stored answers count here, so
 //! nothing that an agent reads or writes can stand in for one.
 
-use aws_lc_rs::digest::{self, SHA256};
 use roost_api::network::{Answer, Intent};
 use roost_tools::{Effect, Plan};
-use roost_wire::{Error, Kind, Result};
+use roost_wire::{Error, Kind, Result, sha256};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -39,7 +38,7 @@ pub fn without_files(value: &Value) -> Value {
         Value::Object(fields) => match (fields.len() == 2).then(file).flatten() {
             Some(roost_tools::File { name, bytes }) => {
                 let begins = str::from_utf8(&bytes).ok().map(|text| format!("{text:.1000}"));
-                json!({ "file": name, "bytes": bytes.len(), "sha256": hash(&bytes), "begins": begins })
+                json!({ "file": name, "bytes": bytes.len(), "sha256": sha256(&bytes), "begins": begins })
             }
             None => fields.iter().map(|(name, value)| (name.clone(), without_files(value))).collect(),
         },
@@ -48,12 +47,8 @@ pub fn without_files(value: &Value) -> Value {
     }
 }
 
-fn hash(bytes: &[u8]) -> String {
-    hex::encode(digest::digest(&SHA256, bytes))
-}
-
 pub fn digest(Intent { command, effect, title, shown, scope, .. }: &Intent) -> String {
-    hash(json!([command, effect, title, shown, scope]).to_string().as_bytes())
+    sha256(json!([command, effect, title, shown, scope]).to_string())
 }
 
 pub async fn judge<'a>(

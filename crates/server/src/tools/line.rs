@@ -192,8 +192,7 @@ fn success(output: &Output, order: &Order) -> Result<Reply> {
 
 /// A mail or a site may have chosen it, so it is no path, option or hidden file.
 fn bare_name(name: &str) -> String {
-    let name = name.replace(|c: char| c == '/' || c.is_control(), "_");
-    let name = name.trim_start_matches(['.', '-', ' ']);
+    let name = roost_wire::text::bare_name(name);
     match &name[name.ceil_char_boundary(name.len().saturating_sub(200))..] {
         "" => "file".into(),
         end => end.trim_start_matches(['.', '-']).into(),

@@ -166,9 +166,8 @@ impl Call {
 
 /// Returns the name that it got. A mail's sender may have chosen the wanted one.
 fn write_new(folder: &Path, wanted: &str, bytes: &[u8]) -> Result<String> {
-    let plain = wanted.replace(|c: char| c == '/' || c.is_control(), "_");
-    // Hidden files configure programs, and a leading dash makes an option of a name.
-    let plain = Some(plain.trim_start_matches(['.', '-'])).filter(|rest| !rest.is_empty()).unwrap_or("file");
+    let plain = crate::text::bare_name(wanted);
+    let plain = if plain.is_empty() { "file" } else { &plain };
     let (stem, ending) =
         plain.split_at(plain.rfind('.').filter(|at| plain.len() - at < 16).unwrap_or(plain.len()));
     let stem = &stem[..stem.floor_char_boundary(200)];

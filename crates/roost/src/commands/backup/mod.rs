@@ -22,7 +22,7 @@ pub enum Command {
     /// Write everything to one file, while roost runs
     ///
     /// The file holds every key and password. It is encrypted with a passphrase that you type, or give as
-    /// ROOST_BACKUP_PASSPHRASE. Without one, only root can read it.
+    /// ROOST_BACKUP_PASSPHRASE. Without one it is not encrypted, and only root can read it.
     Backup { file: PathBuf },
     /// Fill an empty home from a backup
     Restore { file: PathBuf },

@@ -39,7 +39,7 @@ pub struct Chat {
     /// A saved set-up script and variables
     #[arg(long, value_name = "NAME")]
     pub environment: Option<String>,
-    /// Which tools need approval from now on: ask (all), edits (all but edits of files) or never
+    /// Which tools need approval from now on: ask (all that may change something), edits (all but edits of files) or never
     #[arg(long)]
     pub mode: Option<Mode>,
     /// Approve every tool for this message. Hosts and spending are still asked about

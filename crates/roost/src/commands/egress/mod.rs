@@ -21,7 +21,7 @@ pub enum Command {
     Deny(network::Rules),
     /// Remove a rule that allowed or denied a host
     Forget(network::Rules),
-    /// List the hosts and spending that computers have asked for
+    /// List the hosts, spending and tool calls that wait for your answer
     Requests,
     /// Answer one of those requests
     Answer {

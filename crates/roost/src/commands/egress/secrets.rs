@@ -16,9 +16,8 @@ pub enum Command {
     Set(Box<Set>),
     /// Lists them, without their values
     Ls,
-    Rm {
-        name: String,
-    },
+    /// Removes it, with its grants
+    Rm { name: String },
     /// Lets a computer's requests carry it
     Grant {
         name: String,
@@ -27,10 +26,8 @@ pub enum Command {
         #[arg(long, value_name = "RULE")]
         only: Option<String>,
     },
-    Revoke {
-        name: String,
-        computer: String,
-    },
+    /// Takes back a computer's grant
+    Revoke { name: String, computer: String },
 }
 
 #[derive(clap::Args)]

@@ -26,10 +26,10 @@ pub enum Route {
         #[arg(long, value_name = "FILE")]
         ca: Option<PathBuf>,
     },
+    /// Lists them
     Ls,
-    Rm {
-        host: String,
-    },
+    /// Removes a host's route
+    Rm { host: String },
 }
 
 #[derive(clap::Subcommand)]
@@ -53,10 +53,10 @@ pub enum Model {
         #[arg(long)]
         default: bool,
     },
+    /// Lists them, without their keys
     Ls,
-    Rm {
-        name: String,
-    },
+    /// Removes one, with its key
+    Rm { name: String },
 }
 
 fn parse_price(text: &str) -> Result<Price, &'static str> {

@@ -14,6 +14,7 @@ use crate::output::{Output, table};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// List the nodes
     Ls,
     /// Print a token with which any number of nodes can join
     Token {
@@ -30,17 +31,11 @@ pub enum Command {
         detach: bool,
     },
     /// Let a node that was drained take computers again
-    Resume {
-        node: String,
-    },
+    Resume { node: String },
     /// Remove a node that is drained or lost
-    Rm {
-        node: String,
-    },
+    Rm { node: String },
     /// Show a computer's node, and its last upload
-    Where {
-        computer: String,
-    },
+    Where { computer: String },
 }
 
 pub async fn run(client: &Client, command: Command, output: Output) -> Result<()> {

@@ -164,7 +164,8 @@ impl Contents {
             Self::Files(files) => {
                 for (name, path) in files {
                     let about = path.symlink_metadata()?;
-                    let (size, link) = (about.is_file().then_some(about.len()), fs::read_link(path).ok());
+                    let size = about.is_file().then_some(about.len());
+                    let link = about.is_symlink().then(|| fs::read_link(path)).transpose()?;
                     digest.update(format!("{:?}", (name, about.mode(), size, link)).as_bytes());
                     size.map_or(Ok(()), |_| absorb(&mut digest, path))?;
                 }

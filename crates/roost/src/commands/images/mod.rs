@@ -7,7 +7,7 @@ mod upload;
 use std::collections::BTreeSet;
 use std::io::Read;
 use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use clap::{Args, Subcommand};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
@@ -190,9 +190,11 @@ async fn build(
     let new = NewBuild { cpus: options.cpus, memory: options.memory.map(|size| size.0), recipe };
     let (mut build, mut seen): (Build, _) =
         (client.call_with(Method::POST, &["images", name, "builds"], &new).await?, 0);
+    let started = Instant::now();
     while build.status == Status::Building || !build.lines.is_empty() {
         if build.lines.is_empty() {
-            tokio::time::sleep(POLL).await;
+            // A cached build takes only a few of the longest pauses.
+            tokio::time::sleep((started.elapsed() / 20).clamp(POLL / 10, POLL)).await;
         }
         let request = client.request(Method::GET, &["builds", &build.id])?.query(&[("after", seen)]);
         build = client.send(request).await?.json().await?;

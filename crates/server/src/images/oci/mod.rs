@@ -19,8 +19,8 @@ use serde::de::DeserializeOwned;
 use self::archive::Archive;
 use self::reference::Reference;
 use self::registry::Registry;
+pub use self::streams::decompressed;
 use self::streams::verified;
-pub use self::streams::{decompressed, sha256};
 use roost_outside::{Chunks, Outside, gather};
 
 const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };

@@ -17,10 +17,6 @@ use roost_outside::Chunks;
 /// Of one layer or archive, decompressed.
 const MAX_SIZE: u64 = 64 * GIB;
 
-pub fn sha256(bytes: &[u8]) -> String {
-    hex::encode(digest::digest(&SHA256, bytes))
-}
-
 pub fn verified(mut chunks: Chunks, expected: String) -> Chunks {
     Box::pin(try_stream! {
         let (mut digest, mut size) = (digest::Context::new(&SHA256), 0);

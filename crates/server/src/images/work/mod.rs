@@ -162,7 +162,7 @@ impl<'a> Work<'a> {
     }
 
     fn hash(&self, parent: &Stack, told: &impl Serialize) -> Result<String> {
-        Ok(oci::sha256(&serde_json::to_vec(&(
+        Ok(roost_wire::sha256(serde_json::to_vec(&(
             &self.user.0,
             self.backend,
             super::steps::Files(parent.clone()),
