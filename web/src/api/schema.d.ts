@@ -3278,12 +3278,6 @@ export interface components {
         ConnectionKind: ("mcp" | "stdio" | "openapi") | "account";
         /** @enum {string} */
         ConnectionStatus: "ready" | "needs_sign_in" | "failed";
-        Control: {
-            /** Format: int32 */
-            signal: number;
-        } | "kill" | {
-            resize: components["schemas"]["TerminalSize"];
-        };
         Conversation: {
             agent: string;
             /** @description The branch that the work starts from, if not the repository's default. */
@@ -3639,7 +3633,10 @@ export interface components {
         } | {
             attach: string;
         } | {
-            control: components["schemas"]["Control"];
+            /** Format: int32 */
+            signal: number;
+        } | "kill" | {
+            resize: components["schemas"]["TerminalSize"];
         };
         Github: {
             /** @description Nothing while no account is connected. */
