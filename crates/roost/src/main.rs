@@ -35,6 +35,11 @@ fn main() {
 }
 
 fn run(command: Command, output: Output) -> Result<i32> {
+    // Memory that waits to be returned is reused for pages that need little of it, so the node and the server
+    // would creep up to several times their need. The gateway does not creep, and would lose a tenth of its speed.
+    if let Command::Up(_) | Command::Service { role: service::Role::Server } = command {
+        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
+    }
     if let Command::Service { role } = command {
         return service::run(role).map(|()| 0);
     }
