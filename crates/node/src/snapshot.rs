@@ -97,7 +97,8 @@ impl Snapshot {
         // By descriptor, since the path may soon name a newer snapshot.
         let folder = File::open(&self.0)?;
         let pinned = crate::jail::path_of(&folder);
-        for name in files::list(&pinned) {
+        // Another caller may remove the mark meanwhile.
+        for name in files::list(&pinned).into_iter().filter(|name| name != UNSYNCED) {
             File::open(pinned.join(name))?.sync_all()?;
         }
         files::remove(&pinned.join(UNSYNCED))?;
