@@ -45,6 +45,7 @@ async fn up(home: &Home, backend: &str) -> Result<(Child, Client, Info)> {
     // It is to have no keys but those of the benchmark's own bucket.
     let mut server = crate::service::without_aws(&mut roost(home))
         .envs(roost_memory::bucket::Minio::ACCOUNT)
+        .env("ROOST_LOG", std::env::var_os("ROOST_LOG").unwrap_or("warn".into()))
         .args(["up", "--listen=127.0.0.1:0", "--backend", backend])
         .kill_on_drop(true)
         .spawn()?;
