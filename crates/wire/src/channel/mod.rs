@@ -5,6 +5,7 @@
 //! channel. A new `connect` on the same bytes replaces the last one, wherever that was cut.
 
 mod frame;
+mod input;
 mod session;
 mod stream;
 #[cfg(test)]
@@ -12,14 +13,15 @@ mod tests;
 
 use std::sync::Arc;
 
-use bytes::{Buf, Bytes, BytesMut};
+use bytes::{Bytes, BytesMut};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::frame::MAX_PAYLOAD;
 use self::frame::{Frame, Kind};
+use self::input::Input;
 use self::session::Session;
 pub use self::stream::{Lane, MAX_CONTROL, Message, Receiver, Sender, Stream};
 use crate::{Error, Result};
@@ -68,7 +70,7 @@ pub async fn connect(
     Frame { kind: Kind::Hello, stream: 0, payload: Bytes::from_owner(crate::random::<16>()) }
         .encode(&mut greeting);
     writer.write_all(&greeting).await?;
-    let mut input = Input { reader, buffer: BytesMut::new() };
+    let mut input = Input::new(reader);
     input.skip_past(&greeting[frame::PADDING..]).await?;
 
     let (session, outgoing) = Session::new();
@@ -95,7 +97,7 @@ pub async fn serve(
     mut writer: impl AsyncWrite + Unpin,
     mut accept: impl FnMut(Stream),
 ) -> Error {
-    let mut input = Input { reader, buffer: BytesMut::new() };
+    let mut input = Input::new(reader);
     let mut hello = None;
     loop {
         let (session, outgoing) = Session::new();
@@ -131,29 +133,4 @@ pub async fn serve(
 
 fn hung_up() -> Error {
     Error::new(crate::Kind::Disconnected, "the other side hung up")
-}
-
-struct Input<R> {
-    reader: R,
-    buffer: BytesMut,
-}
-
-impl<R: AsyncRead + Unpin> Input<R> {
-    async fn fill(&mut self) -> Result<()> {
-        if self.buffer.capacity() - self.buffer.len() < MAX_PAYLOAD {
-            self.buffer.reserve(session::BATCH + MAX_PAYLOAD);
-        }
-        if self.reader.read_buf(&mut self.buffer).await? == 0 { Err(hung_up()) } else { Ok(()) }
-    }
-
-    async fn skip_past(&mut self, marker: &[u8]) -> Result<()> {
-        loop {
-            if let Some(at) = memchr::memmem::find(&self.buffer, marker) {
-                self.buffer.advance(at + marker.len());
-                return Ok(());
-            }
-            self.buffer.advance(self.buffer.len().saturating_sub(marker.len()));
-            self.fill().await?;
-        }
-    }
 }
