@@ -122,7 +122,8 @@ async fn serve(home: Home, config: Config, serving: Serving, model: Option<NewMo
     let mut opened = None;
     let serve = async {
         let node = Arc::clone(opened.insert(Node::open(node_config, Some(handovers)).await?));
-        tracing::info!("computers run on {}", node.prepare().await?);
+        let backend = node.prepare().await?;
+        tracing::info!("computers run on {backend}");
         tokio::join!(node.serve(children::asynchronous(to_server)?), greet).1?;
         std::future::pending().await
     };
