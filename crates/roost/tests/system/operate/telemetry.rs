@@ -144,3 +144,14 @@ fn a_message_is_followed_to_the_model_and_nothing_private_is_told() {
         assert_eq!([&traces, &metrics, &log].map(|told| told.contains(secret)), [false; 3], "{secret}");
     }
 }
+
+#[test]
+fn a_quiet_log_changes_nothing_else() {
+    let mut roost = Roost::new("gvisor");
+    roost.env.extend([("ROOST_LOG", "error".into())]);
+    roost.configure("pool = 0");
+    roost.up();
+    roost.ok("create quiet");
+    assert_eq!(roost.sh("quiet", "printf here"), "here");
+    assert_eq!(roost.log(), "");
+}
