@@ -175,7 +175,8 @@ pub struct Computer {
     pub spec: Spec,
     /// Why it failed, lost its processes, or sleeps without having freed its memory.
     pub note: Option<String>,
-    /// The steps of its last start.
+    /// The steps of its last start. Lists leave them out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub timeline: Vec<Step>,
     pub checkpoints: Vec<String>,
 }

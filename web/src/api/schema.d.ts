@@ -3163,8 +3163,8 @@ export interface components {
             note?: string | null;
             on_idle: components["schemas"]["OnIdle"];
             state: components["schemas"]["State"];
-            /** @description The steps of its last start. */
-            timeline: components["schemas"]["Step"][];
+            /** @description The steps of its last start. Lists leave them out. */
+            timeline?: components["schemas"]["Step"][];
         };
         /** @description What a snapshot fixes. Sizes are in bytes. */
         ComputerDetail: {
@@ -3189,8 +3189,8 @@ export interface components {
             note?: string | null;
             on_idle: components["schemas"]["OnIdle"];
             state: components["schemas"]["State"];
-            /** @description The steps of its last start. */
-            timeline: components["schemas"]["Step"][];
+            /** @description The steps of its last start. Lists leave them out. */
+            timeline?: components["schemas"]["Step"][];
         };
         ComputersPage: {
             /**

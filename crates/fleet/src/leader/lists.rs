@@ -71,6 +71,7 @@ impl Fleet {
     }
 
     fn in_absence(&self, mut shown: Computer, node: Option<&str>) -> Computer {
+        shown.timeline.clear();
         let member = node.and_then(|node| {
             self.roster
                 .with(node, |member| (member.known.name.clone(), member.ready().is_some(), member.is_lost()))

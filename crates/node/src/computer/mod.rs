@@ -157,10 +157,13 @@ impl Handle {
         self.view.borrow().computer.clone()
     }
 
-    /// [`Self::shown`], encoded once for all the lists that it is in.
+    /// [`Self::shown`] without its timeline, encoded once for all the lists that it is in.
     pub fn listed(&self) -> Arc<RawValue> {
         let view = self.view.borrow();
-        let encode = || to_raw_value(&view.computer).unwrap_or_else(|_| RawValue::NULL.to_owned()).into();
+        let encode = || {
+            let brief = Computer { timeline: Vec::new(), ..view.computer.clone() };
+            to_raw_value(&brief).unwrap_or_else(|_| RawValue::NULL.to_owned()).into()
+        };
         Arc::clone(view.json.get_or_init(encode))
     }
 
