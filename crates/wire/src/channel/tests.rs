@@ -2,6 +2,7 @@ use std::os::unix::net::UnixStream as StdStream;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use tokio::io::AsyncReadExt;
 use tokio::net::UnixStream;
 
 use super::*;
