@@ -29,11 +29,13 @@ fn copies_of_a_template_share_no_randomness(backend: &'static str) {
 
 fn the_next_computer_of_an_unusual_size_is_staged(backend: &'static str) {
     let mut roost = Roost::start_with(backend, "pool = 1");
-    // Nobody's, and with only its keeper running. Firecracker's process is there too.
+    let pooled = roost.folders();
+    // Nobody's, and with only its keeper running. Firecracker's process is there too, as in the pool.
     let staged = |roost: &Roost| {
         let count = 1 + usize::from(backend == "firecracker");
         let is_staged = |folder: &std::path::PathBuf| {
-            !folder.join("computer.json").exists() && processes_of(folder).len() == count
+            let is_owned = folder.join("computer.json").exists();
+            !is_owned && !pooled.contains(folder) && processes_of(folder).len() == count
         };
         eventually("a machine is staged, and stays so", || {
             let found = roost.folders().into_iter().find(is_staged)?;
