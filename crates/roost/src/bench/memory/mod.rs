@@ -74,7 +74,9 @@ pub struct Stage {
 }
 
 impl Stage {
-    async fn start(rig: &Rig) -> Result<Self> {
+    async fn start(rig: &mut Rig) -> Result<Self> {
+        // What earlier benchmarks did would reach the timeline, and the clone would fall behind.
+        rig.renew().await?;
         let program = find_program("minio").unwrap_or_default();
         let (minio, clone) = (Minio::start(&program, &rig.home.0)?, rig.home.0.join("notes"));
         let endpoint = Some(minio.endpoint.clone());
