@@ -1,5 +1,6 @@
 //! The `roost` program: the command line, and the supervisor that `roost up` becomes.
 
+mod allocator;
 mod bench;
 mod cli;
 mod client;
@@ -19,10 +20,6 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::cli::{Cli, Command};
 use crate::output::Output;
 
-/// The gateway allocates for each request, and this spends less on that than the C library does.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() {
     let cli = Cli::parse();
     let output = Output { json: cli.json };
@@ -35,11 +32,6 @@ fn main() {
 }
 
 fn run(command: Command, output: Output) -> Result<i32> {
-    // Memory that waits to be returned is reused for pages that need little of it, so the node and the server
-    // would creep up to several times their need. The gateway does not creep, and would lose a tenth of its speed.
-    if let Command::Up(_) | Command::Service { role: service::Role::Server } = command {
-        mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, 0);
-    }
     if let Command::Service { role } = command {
         return service::run(role).map(|()| 0);
     }

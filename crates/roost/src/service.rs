@@ -187,6 +187,7 @@ fn confine(home: &Path, data: &Path) -> Result<Ids> {
     rustix::thread::set_no_new_privs(true)?;
     rustix::process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?;
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
+    crate::allocator::return_free_pages()?;
     Ok(ids)
 }
 

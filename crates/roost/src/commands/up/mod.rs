@@ -94,6 +94,7 @@ pub async fn up(options: Options, output: Output) -> Result<()> {
 pub fn occupy(home: &Home) -> Result<(std::fs::File, impl Future<Output = ()> + use<>)> {
     crate::start_logging();
     service::raise_file_limit()?;
+    crate::allocator::return_free_pages()?;
     let terminated = crate::termination()?;
     let lock = home.take()?;
     super::install::settle(home)?;
