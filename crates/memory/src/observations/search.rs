@@ -5,7 +5,7 @@ use roost_wire::{Error, Result};
 use unicode_normalization::UnicodeNormalization;
 
 use super::Observations;
-use super::segment::Segment;
+use super::segment::{Segment, id_of};
 use crate::files::blocking;
 use crate::traces::in_json;
 use crate::{Observation, Observed, Search};
@@ -74,7 +74,8 @@ impl Observations {
                 }
                 let lines = String::from_utf8(segment.lines(&folder)?)?;
                 // Most lines can be passed over without parsing them.
-                for line in lines.lines().filter(|line| words.iter().all(|word| word.is_match(line))) {
+                let near = lines.lines().filter(|line| id_of(line).is_none_or(|id| ids.contains(&id)));
+                for line in near.filter(|line| words.iter().all(|word| word.is_match(line))) {
                     found.extend(Some(serde_json::from_str(line)?).filter(&is_sought));
                 }
                 found.sort_by_key(|one| rank(one.id));

@@ -50,7 +50,16 @@ pub fn encode(observed: &[Observed]) -> Result<Bytes> {
         serde_json::to_writer(&mut lines, one)?;
         lines.push(b'\n');
     }
-    Ok(zstd::bulk::compress(&lines, 3)?.into())
+    compress(&lines)
+}
+
+pub fn compress(lines: &[u8]) -> Result<Bytes> {
+    Ok(zstd::bulk::compress(lines, 3)?.into())
+}
+
+/// Read from the start of a line, where [`encode`] puts it.
+pub fn id_of(line: &str) -> Option<u64> {
+    line.strip_prefix(r#"{"id":"#)?.split_once(',')?.0.parse().ok()
 }
 
 /// Those whose observations are all in another too, as a join that was cut short leaves them.

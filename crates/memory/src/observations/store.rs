@@ -8,7 +8,7 @@ use bytes::Bytes;
 use roost_wire::Result;
 
 use super::redact::Redactor;
-use super::segment::{Segment, covered, encode};
+use super::segment::{Segment, compress, covered, encode};
 use super::{DAY, DEFAULT_RETENTION, Observations, RETENTION, Remote, cut};
 use crate::files::{blocking, name_of, paths_in, replace};
 use crate::traces::Traces;
@@ -105,7 +105,7 @@ impl Observations {
         let (joined, folder) =
             (Segment { last: run[run.len() - 1].last, ..run[0].clone() }, self.folder.clone());
         let bytes = blocking(move || {
-            encode(&run.iter().map(|part| part.read(&folder)).collect::<Result<Vec<_>>>()?.concat())
+            compress(&run.iter().map(|part| part.lines(&folder)).collect::<Result<Vec<_>>>()?.concat())
         });
         self.add(&joined, bytes.await?).await
     }
