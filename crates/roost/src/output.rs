@@ -18,7 +18,10 @@ pub fn inert(text: &str) -> String {
         (c.is_control() && c != '\n' && c != '\t')
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
-    text.replace("\r\n", "\n").replace(is_unsafe, "\u{fffd}")
+    match text.contains(is_unsafe) {
+        true => text.replace("\r\n", "\n").replace(is_unsafe, "\u{fffd}"),
+        false => text.to_owned(),
+    }
 }
 
 fn print(text: &str) {
@@ -71,12 +74,20 @@ impl Output {
 
 /// Aligned columns. The first row is the header.
 pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = std::iter::once(header.map(str::to_owned)).chain(rows).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|column| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0));
-    let mut text = String::new();
-    for row in &rows {
-        for (cell, width) in row.iter().zip(widths) {
+    // The cells wait in one string. A long list would otherwise spend its time on fresh pages.
+    let (mut cells, mut lengths, mut widths) = (String::new(), Vec::new(), [0; N]);
+    for row in std::iter::once(header.map(str::to_owned)).chain(rows) {
+        for (cell, width) in row.iter().zip(&mut widths) {
+            cells.push_str(cell);
+            *width = cell.chars().count().max(*width);
+        }
+        lengths.push(row.map(|cell| cell.len()));
+    }
+    let (mut text, mut rest) = (String::new(), cells.as_str());
+    for row in lengths {
+        for (length, width) in row.into_iter().zip(widths) {
+            let cell;
+            (cell, rest) = rest.split_at(length);
             text.push_str(cell);
             text.extend(std::iter::repeat_n(' ', width + 2 - cell.chars().count()));
         }

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::time::Instant;
 
+use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use roost_api::computer::{Computer, NewComputer, Step};
 use roost_api::conversation::Body;
@@ -13,7 +14,6 @@ use roost_api::network::{Answer, Network};
 use roost_api::node::{Action, Named, Request};
 use roost_wire::{Error, Kind, Result};
 use serde::de::DeserializeOwned;
-use serde_json::value::RawValue;
 
 use crate::db::{Owned, User};
 use crate::operate::outcome_of;
@@ -184,14 +184,14 @@ impl App {
         self.forget(id).await
     }
 
-    /// Up to `limit` whose names follow `after`, as the node has encoded them. It costs what it lists, however
-    /// many others there are.
-    pub async fn list(&self, user: &User, after: &str, limit: u32) -> Result<Vec<Box<RawValue>>> {
+    /// Up to `limit` whose names follow `after`, in arrays as the node has encoded them. It costs what it lists,
+    /// however many others there are.
+    pub async fn list(&self, user: &User, after: &str, limit: u32) -> Result<Vec<Bytes>> {
         let ids = self.db.page_of_computers(user, after, limit).await?;
         let requests: Vec<_> =
             ids.chunks(DESCRIBED_AT_ONCE).map(|ids| Request::Describe { ids: ids.into() }).collect();
-        let describe = |request| async move { self.node.call::<Vec<Box<RawValue>>>(&request).await };
-        stream::iter(requests).map(describe).buffered(4).try_concat().await
+        let describe = |request| async move { self.node.request(&request).await?.rx.encoded_reply().await };
+        stream::iter(requests).map(describe).buffered(8).try_collect().await
     }
 
     /// Brings the rows and the gateway in line with what the node found at its start.

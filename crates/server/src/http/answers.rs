@@ -61,9 +61,15 @@ impl<T: Serialize> IntoResponse for WithCookie<T> {
 /// A `T` whose parts are JSON already.
 pub struct Encoded<T>(Vec<u8>, PhantomData<T>);
 
-impl<T> Encoded<T> {
-    pub fn new(parts: &impl Serialize) -> roost_wire::Result<Self> {
-        Ok(Self(serde_json::to_vec(parts)?, PhantomData))
+impl<T> Encoded<Vec<T>> {
+    /// One array with the items of all of these.
+    pub fn joined(arrays: &[bytes::Bytes]) -> Self {
+        let items = arrays.iter().filter_map(|array| array.strip_prefix(b"[")?.strip_suffix(b"]"));
+        let mut parts: Vec<&[u8]> =
+            items.filter(|items| !items.is_empty()).flat_map(|items| [b",", items]).skip(1).collect();
+        parts.insert(0, b"[");
+        parts.push(b"]");
+        Self(parts.concat(), PhantomData)
     }
 }
 
@@ -128,4 +134,14 @@ impl OperationOutput for Download {
     fn inferred_responses(context: &mut GenContext, operation: &mut Operation) -> Described {
         bytes::Bytes::inferred_responses(context, operation)
     }
+}
+
+#[test]
+fn arrays_join_whichever_are_empty() {
+    let joined = |arrays: &[&'static str]| {
+        let arrays: Vec<_> = arrays.iter().map(|array| (*array).into()).collect();
+        String::from_utf8(Encoded::<Vec<()>>::joined(&arrays).0).unwrap()
+    };
+    assert_eq!([joined(&[]), joined(&["[]", "[]"])], ["[]", "[]"]);
+    assert_eq!(joined(&["[]", "[1,[2]]", "[]", "[3]", "[]"]), "[1,[2],3]");
 }

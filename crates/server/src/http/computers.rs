@@ -49,7 +49,7 @@ async fn list(
     user: User,
     Asked(page): Asked<ComputersPage>,
 ) -> Answer<Encoded<Vec<Computer>>> {
-    Ok(Encoded::new(&app.list(&user, &page.after, page.limit.unwrap_or(u32::MAX)).await?)?)
+    Ok(Encoded::joined(&app.list(&user, &page.after, page.limit.unwrap_or(u32::MAX)).await?))
 }
 
 async fn create(State(app): Shared, user: User, Given(new): Given<NewComputer>) -> Answer<Created<Computer>> {

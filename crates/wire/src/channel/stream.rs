@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use bytes::{Bytes, BytesMut};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc;
 
 use super::frame::{Frame, Kind, MAX_PAYLOAD};
@@ -154,8 +154,12 @@ impl Receiver {
 
     /// Reads a message that must be a `T`.
     pub async fn control<T: DeserializeOwned>(&mut self) -> Result<T> {
+        decode(&self.encoded().await?)
+    }
+
+    async fn encoded(&mut self) -> Result<Bytes> {
         match self.next().await? {
-            Some(Message::Control(json)) => serde_json::from_slice(&json).context("a message is malformed"),
+            Some(Message::Control(json)) => Ok(json),
             Some(Message::Data(..)) => Err(Error::failed("data came in place of a control message")),
             None => Err(hung_up()),
         }
@@ -164,6 +168,15 @@ impl Receiver {
     /// Reads what [`Sender::reply`] sent.
     pub async fn reply<T: DeserializeOwned>(&mut self) -> Result<T> {
         self.control::<Result<T>>().await?
+    }
+
+    /// The JSON of a reply, unread, to be passed on. Only for a side that is trusted to have written JSON.
+    pub async fn encoded_reply(&mut self) -> Result<Bytes> {
+        let json = self.encoded().await?;
+        match json.strip_prefix(br#"{"Ok":"#).and_then(|rest| rest.strip_suffix(b"}")) {
+            Some(value) => Ok(json.slice_ref(value)),
+            None => decode::<Result<Never>>(&json)?.map(|never| match never {}),
+        }
     }
 
     fn grant(&mut self, cost: usize) {
@@ -175,6 +188,13 @@ impl Receiver {
             self.shared.session.send(Frame { kind: Kind::Credit, stream: self.shared.id, payload });
         }
     }
+}
+
+#[derive(Deserialize)]
+enum Never {}
+
+fn decode<T: DeserializeOwned>(json: &[u8]) -> Result<T> {
+    serde_json::from_slice(json).context("a message is malformed")
 }
 
 fn too_large() -> Error {

@@ -67,6 +67,40 @@ async fn a_stalled_stream_does_not_hold_up_another() {
 }
 
 #[tokio::test]
+async fn payloads_that_are_held_survive_the_reuse_of_buffers() {
+    let (pipe, _log) = echo_server();
+    let channel = connect_to(&pipe).await;
+    let Stream { tx, mut rx } = channel.open().unwrap();
+    let payload = |number: u8| Message::Data(Lane::Main, vec![number; MAX_PAYLOAD].into());
+    let send = async {
+        for number in 0..=u8::MAX {
+            tx.send(payload(number)).await.unwrap();
+        }
+    };
+    let receive = async {
+        let mut held = Vec::new();
+        for number in 0..=u8::MAX {
+            let message = rx.next().await.unwrap().unwrap();
+            assert!(message == payload(number), "{number}");
+            held.extend((number % 23 == 0).then_some((number, message)));
+        }
+        held
+    };
+    let ((), held) = tokio::join!(send, receive);
+    assert!(held.into_iter().all(|(number, message)| message == payload(number)));
+}
+
+#[tokio::test]
+async fn an_encoded_reply_is_the_value_or_the_error() {
+    let (pipe, _log) = echo_server();
+    let channel = connect_to(&pipe).await;
+    let echo = async |reply: Result<[&str; 2]>| channel.request(&reply).await?.rx.encoded_reply().await;
+    assert_eq!(echo(Ok(["a", "}"])).await.unwrap(), r#"["a","}"]"#);
+    let error = echo(Err(Error::not_found("it is gone"))).await.unwrap_err();
+    assert_eq!((error.kind, &*error.message), (crate::Kind::NotFound, "it is gone"));
+}
+
+#[tokio::test]
 async fn a_peer_that_breaks_the_protocol_ends_its_channel() {
     let attempts = [
         ("kind 255", BytesMut::from(&[255; 32][..]).to_vec()),
