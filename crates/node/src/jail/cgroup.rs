@@ -13,6 +13,8 @@ use rustix::process::{Pid, Signal};
 use crate::files;
 
 const MOUNT: &str = "/sys/fs/cgroup";
+/// Holds every jail. Together they weigh as much as one other task, so busy guests leave the server its turn.
+const ALL: &str = "roost";
 /// Lists the jail's cgroups, and is written before they are made.
 const RECORD: &str = "cgroups";
 /// What a VMM or sandbox may use beyond its guest's memory.
@@ -30,7 +32,7 @@ impl Cgroup {
         let create = || {
             let (join, groups) = if Path::new(MOUNT).join("cgroup.controllers").exists() {
                 // At the top, so that computers outlive the service that started them.
-                let parent = Path::new(MOUNT).join("roost");
+                let parent = Path::new(MOUNT).join(ALL);
                 fs::create_dir_all(&parent)?;
                 for level in [Path::new(MOUNT), &parent] {
                     let control = level.join("cgroup.subtree_control");
@@ -53,7 +55,7 @@ impl Cgroup {
                 let own = fs::read_to_string("/proc/self/cgroup")?;
                 let limits =
                     [("memory.limit_in_bytes", &*memory), ("cpu.cfs_quota_us", &quota), ("pids.max", TASKS)];
-                ("tasks", limits.map(|limit| (own_v1(&own, limit.0).join(&name), vec![limit])).to_vec())
+                ("tasks", limits.map(|limit| (parent_v1(&own, limit.0).join(&name), vec![limit])).to_vec())
             };
             let paths: Vec<_> = groups.iter().map(|(path, _)| path).collect();
             fs::write(folder.join(RECORD), serde_json::to_vec(&paths)?)?;
@@ -142,12 +144,13 @@ fn recorded(folder: &Path) -> Vec<PathBuf> {
     files::load(&folder.join(RECORD)).unwrap_or_default()
 }
 
-/// This process's own cgroup for the controller of `file`, so that its limits hold for the jail too.
-fn own_v1(memberships: &str, file: &str) -> PathBuf {
+/// Within this process's own cgroup for the controller of `file`, so that its limits hold for the jail too.
+fn parent_v1(memberships: &str, file: &str) -> PathBuf {
     let controller = file.split('.').next().unwrap_or_default();
     let own = memberships.lines().find_map(|line| {
         let (controllers, path) = line.split_once(':')?.1.split_once(':')?;
         controllers.split(',').any(|name| name == controller).then_some(path)
     });
-    Path::new(MOUNT).join(controller).join(own.unwrap_or_default().trim_start_matches('/'))
+    let own = Path::new(MOUNT).join(controller).join(own.unwrap_or_default().trim_start_matches('/'));
+    if controller == "cpu" { own.join(ALL) } else { own }
 }

@@ -1,10 +1,11 @@
 //! What a guest, and its root, cannot reach.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use axum::routing::get;
 
-use crate::support::host::status;
+use crate::support::host::{entries, status};
 use crate::support::model::KEY;
 use crate::support::{Ran, Roost, eventually, scaled, site};
 
@@ -179,6 +180,12 @@ fn each_machine_has_its_own_user_namespaces_and_limits(backend: &'static str) {
             .cgroup_file("a", &["cpu.max", "cpu.cfs_quota_us"])
             .starts_with(&format!("{}00000", roost.json("show a")["cpus"]))
     );
+    let share = |computer| {
+        let is_cpu =
+            |group: &PathBuf| ["cpu.weight", "cpu.shares"].iter().any(|file| group.join(file).exists());
+        roost.cgroups(computer).into_iter().find(is_cpu).unwrap().parent().unwrap().to_owned()
+    };
+    assert!(share("a") == share("b") && share("a").ends_with("roost"), "{:?}", share("a"));
     let memory = roost.json("show a")["memory"].as_u64().unwrap() + (512 << 20);
     assert_eq!(roost.cgroup_file("a", &["memory.max", "memory.limit_in_bytes"]).trim(), memory.to_string());
 
@@ -189,12 +196,12 @@ fn each_machine_has_its_own_user_namespaces_and_limits(backend: &'static str) {
         .filter(|pid| status(*pid, "Name:") != "keeper")
         .collect();
     assert_eq!(services.len(), 2);
-    assert!(
-        services
-            .iter()
-            .all(|pid| !status(*pid, "Uid:").starts_with("0\t")
-                && status(*pid, "CapPrm:") == "0000000000000000")
-    );
+    // Each thread has ids of its own. One that has just ended has no status.
+    for thread in services.iter().flat_map(|pid| entries(Path::new(&format!("/proc/{pid}/task")))) {
+        let id = thread.file_name().unwrap().to_str().unwrap().parse().unwrap();
+        assert!(!status(id, "Uid:").starts_with("0\t"), "{thread:?}");
+        assert_eq!(status(id, "CapPrm:").trim_matches('0'), "", "{thread:?}");
+    }
 }
 
 #[test]

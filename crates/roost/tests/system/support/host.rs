@@ -81,10 +81,12 @@ impl Roost {
         self.folder(computer).join("disk").metadata().unwrap().blocks() * 512
     }
 
+    pub fn cgroups(&self, computer: &str) -> Vec<PathBuf> {
+        serde_json::from_value(read_json(&self.folder(computer).join("cgroups"))).unwrap()
+    }
+
     pub fn cgroup_file(&self, computer: &str, names: &[&str]) -> String {
-        let groups: Vec<PathBuf> =
-            serde_json::from_value(read_json(&self.folder(computer).join("cgroups"))).unwrap();
-        groups
+        self.cgroups(computer)
             .iter()
             .flat_map(|group| names.iter().map(|name| group.join(name)))
             .find_map(|file| fs::read_to_string(file).ok())
