@@ -196,6 +196,12 @@ fn each_machine_has_its_own_user_namespaces_and_limits(backend: &'static str) {
         .filter(|pid| status(*pid, "Name:") != "keeper")
         .collect();
     assert_eq!(services.len(), 2);
+    assert!(
+        services
+            .iter()
+            .all(|pid| !status(*pid, "Uid:").starts_with("0\t")
+                && status(*pid, "CapPrm:") == "0000000000000000")
+    );
     // Each thread has ids of its own. One that has just ended has no status.
     for thread in services.iter().flat_map(|pid| entries(Path::new(&format!("/proc/{pid}/task")))) {
         let id = thread.file_name().unwrap().to_str().unwrap().parse().unwrap();
